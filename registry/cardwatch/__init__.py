@@ -1,0 +1,25 @@
+"""Watch A2A Agent Cards and publish your own. Exports load on first use, to keep commands quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cardwatch.errors import AgentCardError, CardwatchError
+    from cardwatch.publish.endpoint import CardEndpoint
+    from cardwatch.registry import Registry
+
+__version__ = "0.1.0"
+__all__ = ["AgentCardError", "CardEndpoint", "CardwatchError", "Registry"]
+
+_MODULES = {
+    "AgentCardError": "errors",
+    "CardEndpoint": "publish.endpoint",
+    "CardwatchError": "errors",
+    "Registry": "registry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'cardwatch' has no attribute {name!r}")
+    return getattr(import_module(f"cardwatch.{_MODULES[name]}"), name)

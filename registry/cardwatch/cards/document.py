@@ -1,0 +1,114 @@
+"""JSON from strangers, parsed within limits."""
+
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+from cardwatch.errors import NotACard
+from cardwatch.text import shorten
+
+Json = Any
+JsonObject = dict[str, Any]
+
+MAX_BYTES = 2 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_NUMBER_LENGTH = 400
+TOO_LARGE = "the document is larger than the limit of 2 MiB"
+_TOO_DEEP = f"the document is nested deeper than the limit of {MAX_DEPTH}"
+
+
+def _refuse_number(text: str) -> NoReturn:
+    raise NotACard(f"the number {shorten(text, 20)} is beyond the limit of what JSON readers can hold")
+
+
+def _integer(text: str) -> int:
+    return int(text) if len(text) <= MAX_NUMBER_LENGTH else _refuse_number(text)
+
+
+def _real(text: str) -> float:
+    number = float(text)
+    return number if math.isfinite(number) else _refuse_number(text)
+
+
+def _check_depth(value: Json) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, (dict, list))]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise NotACard(_TOO_DEEP)
+
+
+def parse_json(body: bytes, duplicates: list[str] | None = None) -> Json:
+    """The value in body. Names that occur twice in one object are added to duplicates; the last value wins."""
+    if len(body) > MAX_BYTES:
+        raise NotACard(TOO_LARGE)
+
+    def to_object(pairs: list[tuple[str, Json]]) -> JsonObject:
+        members = dict(pairs)
+        if duplicates is not None and len(members) < len(pairs):
+            duplicates.extend(name for name, count in Counter(name for name, _ in pairs).items() if count > 1)
+        return members
+
+    try:
+        value = json.loads(
+            body, object_pairs_hook=to_object, parse_int=_integer, parse_float=_real, parse_constant=_refuse_number
+        )
+    except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise NotACard("the document is empty") from None
+        if error.doc.lstrip().startswith("<"):
+            raise NotACard("the document is HTML or XML, not JSON") from None
+        raise NotACard(f"broken JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+    except UnicodeDecodeError as error:
+        raise NotACard(f"the document is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+    except RecursionError:
+        raise NotACard(_TOO_DEEP) from None
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH:
+        _check_depth(value)
+    return value
+
+
+def write_json(value: Json) -> bytes:
+    # A lone surrogate has no UTF-8 form; backslashreplace happens to write its JSON escape.
+    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+
+
+def fingerprint(value: Json) -> str:
+    """Equal for equal values, whatever the key order. Unlike ==, it tells true from 1."""
+    return json.dumps(value, sort_keys=True)
+
+
+def child_path(path: str, key: str | int) -> str:
+    return f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}"
+
+
+def path_keys(path: str) -> list[str]:
+    return [key.replace("~1", "/").replace("~0", "~") for key in path.split("/")[1:]]
+
+
+def value_at(document: Json, path: str, default: Json = None) -> Json:
+    """The value at a JSON Pointer."""
+    for key in path_keys(path):
+        if isinstance(document, dict) and key in document:
+            document = document[key]
+        elif isinstance(document, list) and key.isdecimal() and int(key) < len(document):
+            document = document[int(key)]
+        else:
+            return default
+    return document
+
+
+def leaves(value: Json, path: str = "", *, indexed: bool = True) -> Iterator[tuple[str, Json]]:
+    """Every scalar with its pointer. Without indexes, the items of a list share its path."""
+    if isinstance(value, dict):
+        for key, member in value.items():
+            yield from leaves(member, child_path(path, key), indexed=indexed)
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from leaves(item, f"{path}/{index}" if indexed else path, indexed=indexed)
+    else:
+        yield path, value

@@ -1,0 +1,150 @@
+"""The one model that every dialect is read into. A `path` is a JSON Pointer into the served document."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+
+from cardwatch.cards.document import Json, JsonObject
+
+AVAILABILITY_EXTENSION = "urn:cardwatch:availability:1"
+DEPRECATION_EXTENSION = "urn:cardwatch:deprecation:1"
+SCHEMAS_EXTENSION = "https://a2a-protocol.org/extensions/media-type-schemas/v1"
+HINTS_EXTENSION = "https://a2a-protocol.org/extensions/skill-invocation-hints/v1"
+
+
+class Dialect(StrEnum):
+    V1 = "1.0"
+    DUAL = "dual"
+    HYBRID = "hybrid"
+    V03 = "0.3"
+    V02 = "0.2"
+    V01 = "0.1"
+    CAPABILITY_LIST = "capability-list"
+    PEER_CARD = "peer-card"
+    HOME_MADE = "home-made"
+
+    @property
+    def official(self) -> bool:
+        return self not in (Dialect.CAPABILITY_LIST, Dialect.PEER_CARD, Dialect.HOME_MADE)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    rule: str
+    severity: str  # error, warning or note
+    path: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    url: str
+    binding: str = ""  # JSONRPC, GRPC, HTTP+JSON, another as written, or unknown
+    protocol_version: str = ""  # Major.Minor, or unknown
+    tenant: str = ""
+    path: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Flow:
+    name: str
+    token_url: str = ""
+    authorization_url: str = ""
+    pkce_required: bool = False
+    scopes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Scheme:
+    name: str
+    kind: str  # bearer, basic, apiKey, oauth2, openIdConnect, mutualTLS, another as written, or unknown
+    location: str = ""
+    parameter: str = ""
+    issuer_url: str = ""
+    flows: tuple[Flow, ...] = ()
+    path: str = ""
+
+
+Requirement = Mapping[str, frozenset[str]]
+"""Scheme names, all needed together, each with its scopes. A list of requirements holds alternatives."""
+
+
+@dataclass(frozen=True, slots=True)
+class Extension:
+    uri: str
+    required: bool = False
+    params: Json = None
+
+
+@dataclass(frozen=True, slots=True)
+class Deprecation:
+    sunset: str = ""
+    successor: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Availability:
+    available: bool = True
+    reason: str = ""
+    until: str = ""
+    withdrawn: tuple[str, ...] = ()
+    throttled: bool = False
+
+    @property
+    def degraded(self) -> bool:
+        return not self.available or bool(self.withdrawn) or self.throttled
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    id: str
+    name: str = ""
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+    input_modes: tuple[str, ...] = ()  # effective: the skill's own, or else the card's
+    output_modes: tuple[str, ...] = ()
+    input_schema: Json = None  # as written; Snapshot.schema() resolves references
+    output_schema: Json = None
+    requirements: tuple[Requirement, ...] = ()
+    mode: str = ""  # sync, async or unknown
+    typical_seconds: float | None = None
+    requires_approval: bool = False
+    idempotent: bool = False
+    deprecation: Deprecation | None = None
+    unknown: Mapping[str, Json] = field(default_factory=dict)  # by pointer below the skill
+    path: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    dialect: Dialect
+    name: str
+    description: str
+    version: str
+    provider: str
+    links: Mapping[str, str]  # documentation, icon, homepage, provider
+    endpoints: tuple[Endpoint, ...]
+    other_urls: tuple[str, ...]  # home-made endpoint members beside an official endpoint
+    capabilities: Mapping[str, bool]
+    extensions: tuple[Extension, ...]
+    input_modes: tuple[str, ...]
+    output_modes: tuple[str, ...]
+    skills: tuple[Skill, ...]
+    schemes: Mapping[str, Scheme]
+    requirements: tuple[Requirement, ...]
+    audience: str
+    issuers: tuple[str, ...]  # empty admits anyone
+    limits: Mapping[str, float]
+    availability: Availability
+    deprecation: Deprecation | None
+    schema_digests: Mapping[str, str]  # URL -> subresource integrity value
+    unknown: Mapping[str, Json]  # by pointer: whatever the reader did not understand
+    findings: tuple[Finding, ...]  # what the reader had to forgive
+    duplicate_members: tuple[str, ...]
+    document: JsonObject = field(repr=False)
+
+    @cached_property
+    def skills_by_id(self) -> Mapping[str, Skill]:
+        return {skill.id: skill for skill in reversed(self.skills)}

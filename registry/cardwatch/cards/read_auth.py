@@ -1,0 +1,167 @@
+"""What a card says a caller must present, in every spelling."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cardwatch.cards import spellings
+from cardwatch.cards.document import Json
+from cardwatch.cards.members import Members, fold
+from cardwatch.cards.model import Flow, Requirement, Scheme
+
+DELEGATION = "delegation"
+"""The scheme of a peer card: a token minted for the card's audience."""
+
+_FLOWS = ("authorizationCode", "clientCredentials", "deviceCode", "implicit", "password")
+
+
+def _kind(written: str) -> str:
+    return spellings.SCHEME_KINDS.get(fold(written), fold(written))
+
+
+def _unwrap_case(members: Members, name: str) -> Members:
+    """The JS SDK leaks its in-memory layout: {name: {"$case": KEY, "value": V}} means {KEY: V}."""
+    leaked = members.child(name)
+    case = leaked.peek("$case")
+    return Members({case: leaked.peek("value")}, members.path, members.findings) if isinstance(case, str) else members
+
+
+def _flows(body: Members) -> Iterator[Flow]:
+    flows = _unwrap_case(body.child("flows"), "flow")
+    for name in _FLOWS:
+        if flows.key(name):
+            flow = flows.child(name)
+            scopes = flow.peek("scopes")
+            yield Flow(
+                name,
+                flow.text("tokenUrl"),
+                flow.text("authorizationUrl", "deviceAuthorizationUrl"),
+                bool(flow.flag("pkceRequired")),
+                tuple(map(str, scopes)) if isinstance(scopes, (dict, list)) else (),
+            )
+
+
+def _scheme(name: str, outer: Members) -> Scheme:
+    body = _unwrap_case(outer, "scheme")
+    wrapper = next((wrapper for wrapper in spellings.SCHEME_WRAPPERS if body.key(wrapper)), None)
+    kind = spellings.SCHEME_WRAPPERS[wrapper] if wrapper else _kind(body.text("type"))
+    body = body.child(wrapper) if wrapper else body
+    if kind in ("http", ""):
+        kind = _kind(body.text("scheme")) or kind
+    if not kind:
+        kind = "oauth2" if body.key("flows") else "apiKey" if body.key("in", "location") else _kind(name)
+    location, parameter = body.text("in", "location").lower(), body.text(*spellings.AUTH_HEADER)
+    if kind == "apiKey":
+        location, parameter = location or ("header" if parameter else ""), parameter or body.text("name")
+    elif parameter.lower() == "authorization":
+        parameter = ""
+    flows = tuple(_flows(body))
+    if not flows and (token_url := body.text("tokenUrl", "tokenEndpoint")):
+        flows = (Flow("", token_url),)
+    issuer_url = body.text("openIdConnectUrl", "oauth2MetadataUrl")
+    return Scheme(name or kind, kind, location, parameter, issuer_url, flows, outer.path)
+
+
+def _scheme_from(label: str, path: str, item: "Members | Json") -> Scheme | None:
+    if isinstance(item, Members):
+        return _scheme(label, item)
+    return Scheme(label or item, _kind(item), path=path) if isinstance(item, str) else None
+
+
+def _add(schemes: dict[str, Scheme], scheme: Scheme) -> str:
+    name = f"{scheme.name}-{len(schemes) + 1}" if scheme.name in schemes else scheme.name
+    schemes[name] = replace(scheme, name=name)
+    return name
+
+
+def _scopes(value: Json) -> frozenset[str]:
+    if isinstance(value, dict):
+        value = value.get("list")
+    if isinstance(value, str):
+        value = value.split()
+    return frozenset(map(str, value)) if isinstance(value, list) else frozenset()
+
+
+def _requirement(entry: Members, wrapped_expected: bool) -> Requirement:
+    inner = entry.raw.get("schemes")
+    wrapped = isinstance(inner, dict) and len(entry.raw) == 1
+    named = inner if wrapped and isinstance(inner, dict) else entry.raw
+    standard = wrapped == wrapped_expected and all(isinstance(v, dict if wrapped else list) for v in named.values())
+    if named and not standard:
+        message = "this requirement mixes the 0.3 and 1.0 spellings; official SDKs lose its scheme or scopes"
+        entry.note("nonstandard-security", entry.path, message)
+    return {name: _scopes(scopes) for name, scopes in named.items()}
+
+
+def read_requirements(owner: Members) -> tuple[Requirement, ...]:
+    """The alternatives of a card or a skill."""
+    requirements: list[Requirement] = []
+    for name in ("securityRequirements", "security"):
+        value = owner.peek(name)
+        if isinstance(value, dict):
+            owner.wrong_type((name,), "a list")
+            if value and all(isinstance(scopes, list) for scopes in value.values()) and "schemes" not in value:
+                owner.take(name)
+                requirements = requirements or [{scheme: _scopes(scopes) for scheme, scopes in value.items()}]
+        elif value is not None:
+            found = [
+                _requirement(item, name == "securityRequirements") if isinstance(item, Members) else {item: frozenset()}
+                for _, _, item in owner.entries(name)
+                if isinstance(item, (Members, str))
+            ]
+            requirements = requirements or found
+    if scopes := owner.texts("requiredScopes"):
+        requirements = requirements or [{DELEGATION: frozenset(scopes)}]
+    return tuple(requirements)
+
+
+def _informal_schemes(scope: Members) -> tuple[list[Scheme], bool]:
+    """The schemes of a 0.1, capability-list or home-made block, and whether one of them is required."""
+    names = spellings.AUTH_BLOCK if scope.key(*spellings.AUTH_BLOCK) else ("security",)
+    block = scope.child(*names)
+    required = block.flag("required") if block.key("required") else scope.flag("authRequired")
+    found: list[Scheme | None] = []
+    if block.key(*spellings.AUTH_LIST):
+        shared = _scheme("shared", block)
+        for entry in block.entries(*spellings.AUTH_LIST):
+            scheme = _scheme_from(*entry)
+            if scheme and isinstance(entry[2], str):
+                scheme = replace(scheme, flows=shared.flows)
+                if scheme.kind == "apiKey" and shared.parameter:
+                    scheme = replace(scheme, location="header", parameter=shared.parameter)
+            found.append(scheme)
+    elif block.key("type", "scheme"):
+        found.append(_scheme("", block))
+    elif not block.raw:
+        for name in (*spellings.AUTH_BLOCK, "authSchemes", "authType"):
+            value = scope.peek(name)
+            if isinstance(value, (list, str)):
+                quiet = Members({name: scope.take(name)}, scope.path, [])
+                found += [_scheme_from(*entry) for entry in quiet.entries(name)]
+    schemes = [scheme for scheme in found if scheme and scheme.kind]
+    if required and not schemes:
+        schemes = [Scheme("unspecified", "", path=block.path)]
+    return schemes, required is not False
+
+
+def read_auth(scopes: list[Members], audience: str) -> tuple[dict[str, Scheme], tuple[Requirement, ...]]:
+    schemes: dict[str, Scheme] = {}
+    requirements: list[Requirement] = []
+    for scope in scopes:
+        if isinstance(scope.peek("securitySchemes"), list):
+            scope.wrong_type(("securitySchemes",), "a map of names to schemes")
+        for entry in scope.entries("securitySchemes"):
+            if scheme := _scheme_from(*entry):
+                _add(schemes, scheme)
+        requirements += read_requirements(scope)
+    if audience or any(DELEGATION in requirement for requirement in requirements):
+        schemes.setdefault(DELEGATION, Scheme(DELEGATION, "bearer", path="/audience"))
+        requirements = requirements or [{DELEGATION: frozenset()}]
+    stated = bool(requirements)
+    parents = [scope.child(name) for scope in scopes for name in ("capabilities", "communication") if scope.key(name)]
+    for scope in scopes + parents:
+        informal, required = _informal_schemes(scope)
+        for scheme in informal:
+            name = "" if scheme.kind in spellings.NO_AUTH else _add(schemes, scheme)
+            if required and not stated:
+                requirements.append({name: frozenset()} if name else {})
+    return schemes, tuple(requirements) if any(requirements) else ()

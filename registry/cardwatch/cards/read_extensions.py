@@ -1,0 +1,106 @@
+"""Extensions, and what the ones we understand say about schemas, availability and deprecation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from cardwatch.cards import spellings
+from cardwatch.cards.document import Json
+from cardwatch.cards.members import Members, fold
+from cardwatch.cards.model import (
+    AVAILABILITY_EXTENSION,
+    DEPRECATION_EXTENSION,
+    HINTS_EXTENSION,
+    SCHEMAS_EXTENSION,
+    Availability,
+    Deprecation,
+    Extension,
+)
+from cardwatch.cards.modes import mode_key
+
+_UNDERSTOOD = (AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, SCHEMAS_EXTENSION, HINTS_EXTENSION)
+
+
+def _objects(owner: Members, name: str) -> Iterator[Members]:
+    return (item for _, _, item in owner.entries(name) if isinstance(item, Members))
+
+
+def read_extensions(capabilities: Members) -> tuple[tuple[Extension, ...], dict[str, Members]]:
+    """The extensions to compare, and the params of those whose meaning is read into the card."""
+    extensions = []
+    params = {uri: Members({}, "", capabilities.findings) for uri in _UNDERSTOOD}
+    for label, _, item in capabilities.entries("extensions"):
+        if isinstance(item, str):
+            extensions.append(Extension(item))
+        elif isinstance(item, Members) and (uri := item.text("uri") or label):
+            required = bool(item.flag("required"))
+            if uri in params:
+                params[uri] = item.child("params")
+            if required or uri not in params:
+                extensions.append(Extension(uri, required, None if uri in params else item.take("params")))
+    return tuple(extensions), params
+
+
+@dataclass
+class LinkedSchemas:
+    """The draft media-type-schemas extension: a skill links to a schema through its modes."""
+
+    by_mode: dict[str, Json] = field(default_factory=dict)
+    preferred: dict[tuple[str, str], str] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
+
+    def find(self, skill_id: str, side: str, modes: tuple[str, ...]) -> Json:
+        if not self.by_mode:
+            return None
+        keys = sorted({mode_key(mode) for mode in modes} & self.by_mode.keys())
+        if (preferred := self.preferred.get((skill_id, side))) in self.by_mode:
+            keys = [preferred]
+        schemas = [self.by_mode[key] for key in keys]
+        return {"anyOf": schemas} if len(schemas) > 1 else schemas[0] if schemas else None
+
+
+def read_linked_schemas(params: dict[str, Members]) -> LinkedSchemas:
+    linked = LinkedSchemas()
+    for entry in _objects(params[SCHEMAS_EXTENSION], "schemas"):
+        schema, url = entry.peek("schema"), entry.text("url")
+        if schema is None and url:
+            schema = {"$ref": url}
+            if digest := entry.text("digest"):
+                linked.digests[url.partition("#")[0]] = digest
+        if isinstance(schema, dict) and (dialect := entry.text("dialect")):
+            schema = {"$schema": dialect, **schema}
+        if isinstance(schema, (dict, bool)):
+            linked.by_mode[mode_key(entry.text("mediaType"))] = schema
+    for hint in _objects(params[HINTS_EXTENSION], "skills"):
+        linked.preferred[hint.text("skillId"), "input"] = mode_key(hint.text("canonicalInputMode"))
+        linked.preferred[hint.text("skillId"), "output"] = mode_key(hint.text("canonicalOutputMode"))
+    return linked
+
+
+def read_availability(top: Members, params: Members) -> Availability:
+    status = top.peek("status")
+    out_of_service = isinstance(status, str) and fold(status) in spellings.OUT_OF_SERVICE
+    flags = (top.flag("available"), top.flag("active"), params.flag("available"))
+    return Availability(
+        available=False not in flags and not out_of_service,
+        reason=params.text("reason") or top.text("availabilityReason") or (status if out_of_service else ""),
+        until=params.text("until") or top.text("availabilityUntil"),
+        withdrawn=tuple(dict.fromkeys(params.texts("withdrawnSkills") + top.texts("withdrawnSkills"))),
+        throttled=params.key("callsPerMinute") is not None,
+    )
+
+
+def read_limits(top: Members, params: Members) -> dict[str, float]:
+    limits: dict[str, float] = {}
+    for block in (top.child(*spellings.LIMIT_BLOCKS), params):
+        for limit, names in spellings.LIMITS.items() if block.raw else ():
+            if (value := block.number(*names)) is not None:
+                limits[limit] = min(value, limits.get(limit, value))
+    return limits
+
+
+def read_deprecation(owner: Members, params: Members | None = None) -> Deprecation | None:
+    block = params if params and params.raw else owner.child("deprecation")
+    source = block if block.raw else owner
+    deprecated = bool(block.raw) or owner.flag("deprecated")
+    sunset = source.text("sunset", "sunsetDate")
+    return Deprecation(sunset, source.text("successor", "replacedBy")) if deprecated or sunset else None

@@ -1,0 +1,133 @@
+"""What a card says the agent can do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cardwatch.cards import spellings
+from cardwatch.cards.document import Json
+from cardwatch.cards.members import Members
+from cardwatch.cards.model import Dialect, Skill
+from cardwatch.cards.read_auth import read_requirements
+from cardwatch.cards.read_extensions import LinkedSchemas, read_deprecation
+from cardwatch.cards.urls import is_http
+from cardwatch.errors import NotACard
+
+MAX_SKILLS = 2000
+_JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+_SCHEMA_MARKS = ("$ref", "$schema", "properties", "anyOf", "oneOf", "allOf")
+
+
+@dataclass(frozen=True)
+class SkillDefaults:
+    input_modes: tuple[str, ...]
+    output_modes: tuple[str, ...]
+    schemas: LinkedSchemas
+
+
+def _schema(item: Members, names: tuple[str, ...]) -> Json:
+    """Under a loose name such as `parameters`, only a value that looks like JSON Schema is one."""
+    for name in names:
+        value, explicit = item.peek(name), "schema" in name.lower()
+        if isinstance(value, dict) and not explicit and isinstance(value.get("schema"), dict):
+            return item.child(name).take("schema")
+        if isinstance(value, dict):
+            if explicit or value.get("type") in _JSON_TYPES or any(mark in value for mark in _SCHEMA_MARKS):
+                return item.take(name)
+        elif explicit and isinstance(value, bool):
+            return item.take(name)
+        elif explicit and isinstance(value, str) and (is_http(value) or value.startswith(("/", "#/", "./"))):
+            return {"$ref": item.take(name)}
+    return None
+
+
+def _skill(label: str, item: Members, defaults: SkillDefaults) -> Skill:
+    skill_id = item.text(*spellings.SKILL_ID[:2]) or label or item.text(*spellings.SKILL_ID[2:])
+    if not skill_id:
+        item.note("missing-member", item.path, "this skill has neither an id nor a name", "error")
+    input_modes = item.texts("inputModes") or defaults.input_modes
+    output_modes = item.texts("outputModes") or defaults.output_modes
+    input_schema, output_schema = _schema(item, spellings.INPUT_SCHEMA), _schema(item, spellings.OUTPUT_SCHEMA)
+    mode = item.text("mode").lower() if str(item.peek("mode")).lower() in ("sync", "async") else ""
+    description = item.text("description")
+    return Skill(
+        id=skill_id or description[:40] or "unnamed",
+        name=item.text("name"),
+        description=description,
+        tags=item.texts("tags"),
+        examples=item.texts("examples"),
+        input_modes=input_modes,
+        output_modes=output_modes,
+        input_schema=defaults.schemas.find(skill_id, "input", input_modes) if input_schema is None else input_schema,
+        output_schema=(
+            defaults.schemas.find(skill_id, "output", output_modes) if output_schema is None else output_schema
+        ),
+        requirements=read_requirements(item),
+        mode=mode,
+        typical_seconds=item.number("typicalDurationSeconds"),
+        requires_approval=bool(item.flag("requiresApproval")),
+        idempotent=bool(item.flag("idempotent")),
+        deprecation=read_deprecation(item),
+        unknown={path.removeprefix(item.path): value for path, value in item.unread().items()},
+        path=item.path,
+    )
+
+
+def _lists_skills(name: str, value: Json) -> bool:
+    if not value or not isinstance(value, (list, dict)):
+        return False
+    if name == "skills":
+        return True
+    if isinstance(value, dict):
+        described = all(isinstance(item, dict) and "description" in item for item in value.values())
+        return described and name not in ("services", "endpoints")
+    if name in ("services", "endpoints"):
+        # These list addresses as often as operations; an operation is named and explained.
+        return all(
+            isinstance(item, dict) and item.keys() & {"id", "name", "path"} and item.keys() & {"description", "path"}
+            for item in value
+        )
+    return True
+
+
+def _candidates(scopes: list[Members], dialect: Dialect) -> Iterator[tuple[Members, str]]:
+    for name in spellings.SKILL_LISTS:
+        for scope in scopes:
+            yield scope, name
+        if dialect.official and scopes[0].key("skills"):
+            return
+        if name in ("skills", "tools", "operations"):
+            yield from ((scope.child("capabilities"), name) for scope in scopes)
+
+
+def read_skills(scopes: list[Members], dialect: Dialect, defaults: SkillDefaults) -> tuple[Skill, ...]:
+    found = next((pair for pair in _candidates(scopes, dialect) if _lists_skills(pair[1], pair[0].peek(pair[1]))), None)
+    if found is None:
+        for name in ("skills", "capabilities"):
+            if scopes[0].peek(name) == []:
+                scopes[0].take(name)
+        return ()
+    owner, name = found
+    if len(owner.peek(name)) > MAX_SKILLS:
+        raise NotACard(f"the card has {len(owner.peek(name)):,} skills, over the limit of {MAX_SKILLS:,}")
+    skills = []
+    for label, path, item in owner.entries(name):
+        if isinstance(item, Members):
+            skills.append(_skill(label, item, defaults))
+        elif label or (isinstance(item, str) and item):
+            skills.append(
+                Skill(
+                    label or item,
+                    description=item if label and isinstance(item, str) else "",
+                    input_modes=defaults.input_modes,
+                    output_modes=defaults.output_modes,
+                    path=path,
+                )
+            )
+        else:
+            owner.note("wrong-type", path, "expected a skill object")
+    seen: set[str] = set()
+    for skill in skills:
+        if skill.id in seen:
+            owner.note("duplicate-skill", skill.path, f"the skill id '{skill.id}' is used twice", "error")
+        seen.add(skill.id)
+    return tuple(skills)

@@ -1,0 +1,119 @@
+"""Any agent card, in any dialect, read into the one model."""
+
+from cardwatch.cards import spellings
+from cardwatch.cards.dialects import detect
+from cardwatch.cards.document import Json, parse_json
+from cardwatch.cards.members import Members
+from cardwatch.cards.model import AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, Card, Dialect, Finding
+from cardwatch.cards.read_auth import read_auth
+from cardwatch.cards.read_endpoints import read_endpoints
+from cardwatch.cards.read_extensions import (
+    read_availability,
+    read_deprecation,
+    read_extensions,
+    read_limits,
+    read_linked_schemas,
+)
+from cardwatch.cards.read_skills import SkillDefaults, read_skills
+from cardwatch.errors import NotACard
+from cardwatch.text import brief
+
+_LABELS = ("signatures", "schemaVersion", "$schema")
+_SIGNS_OF_A_CARD = ("description", "capabilities", "skills", "owner", "provider", "author", "contact")
+_SIGNS_OF_AN_ERROR = ("error", "errors", "statusCode", "detail", "message", "jsonrpc")
+
+
+def read_card(body: bytes) -> Card:
+    duplicates: list[str] = []
+    return read_document(parse_json(body, duplicates), tuple(duplicates))
+
+
+def _first_text(scopes: list[Members], *names: str) -> str:
+    return next((scope.text(*names) for scope in scopes if scope.key(*names)), "")
+
+
+def _scopes(top: Members, dialect: Dialect) -> list[Members]:
+    """The objects that hold the card's members: the document, and any envelope a home-made card adds."""
+    if dialect != Dialect.HOME_MADE:
+        return [top]
+    envelopes = [top.child(name) for name in spellings.ENVELOPE]
+    if not top.key(*spellings.NAME):
+        envelopes += [top.child(key) for key in top.raw if top.child(key).key("name") and top.child(key).key("version")]
+    return list(dict.fromkeys([top, *(envelope for envelope in envelopes if envelope.raw)]))
+
+
+def _capability_flags(scopes: list[Members], capabilities: Members) -> dict[str, bool]:
+    flags = {name: bool(capabilities.flag(name)) for name in spellings.CAPABILITY_FLAGS}
+    for owner in (capabilities, *scopes):
+        if owner.flag("supportsAuthenticatedExtendedCard", "supportsExtendedAgentCard"):
+            flags["extendedAgentCard"] = True
+    return flags
+
+
+def _check_is_card(card: Card, scopes: list[Members]) -> None:
+    """An error page in JSON must never read as a card that lost all its skills."""
+    top = scopes[0]
+    named = bool(card.name or top.key("id", "agentId"))
+    if card.dialect != Dialect.HOME_MADE or card.skills or (named and card.endpoints):
+        return
+    described = any(scope.key(*_SIGNS_OF_A_CARD) for scope in scopes)
+    if not named or not described or top.key(*_SIGNS_OF_AN_ERROR):
+        raise NotACard(f"the JSON names no agent, endpoint or skills: {brief(card.document, 100)}")
+
+
+def read_document(document: Json, duplicates: tuple[str, ...] = ()) -> Card:
+    if not isinstance(document, dict):
+        raise NotACard(f"a card is a JSON object, but this is {brief(document, 40)}")
+    findings = [Finding("duplicate-member", "error", "", f"the member '{name}' appears twice") for name in duplicates]
+    top = Members(document, "", findings)
+    dialect = detect(top)
+    scopes = _scopes(top, dialect)
+    main = next((scope for scope in scopes if scope.key("capabilities")), top)
+    capabilities = main.child("capabilities")
+    provider = next((scope for scope in scopes if scope.key("provider")), top)
+    extensions, params = read_extensions(capabilities)
+    linked = read_linked_schemas(params)
+    input_modes = next((modes for scope in scopes if (modes := scope.texts(*spellings.INPUT_MODES))), ())
+    output_modes = next((modes for scope in scopes if (modes := scope.texts(*spellings.OUTPUT_MODES))), ())
+    audience = top.text("audience") if dialect != Dialect.HOME_MADE else ""
+    endpoints, other_urls = read_endpoints(scopes, dialect)
+    schemes, requirements = read_auth(scopes, audience if dialect == Dialect.PEER_CARD else "")
+    links = {link: _first_text(scopes, *names) for link, names in spellings.LINKS.items()}
+    links["provider"] = provider.child("provider").text("url")
+    for scope in scopes:
+        for label in _LABELS:
+            scope.take(label)
+    card = Card(
+        dialect=dialect,
+        name=top.text("agent") if dialect == Dialect.PEER_CARD else _first_text(scopes, *spellings.NAME),
+        description=_first_text(scopes, "description"),
+        version=_first_text(scopes, *spellings.VERSION) or ("1.0.0" if dialect == Dialect.PEER_CARD else ""),
+        provider=(
+            provider.text("provider")
+            if isinstance(provider.peek("provider"), str)
+            else provider.child("provider").text(*spellings.PROVIDER_NAME)
+        ),
+        links={link: url for link, url in links.items() if url},
+        endpoints=endpoints,
+        other_urls=other_urls,
+        capabilities=_capability_flags(scopes, capabilities),
+        extensions=extensions,
+        input_modes=input_modes,
+        output_modes=output_modes,
+        skills=read_skills(scopes, dialect, SkillDefaults(input_modes, output_modes, linked)),
+        schemes=schemes,
+        requirements=requirements,
+        audience=audience,
+        issuers=top.texts("acceptedIssuers"),
+        limits=read_limits(top, params[AVAILABILITY_EXTENSION]),
+        availability=read_availability(top, params[AVAILABILITY_EXTENSION]),
+        deprecation=read_deprecation(top, params[DEPRECATION_EXTENSION]),
+        schema_digests=linked.digests,
+        # Arguments are evaluated in order, so these two see everything read above.
+        unknown=top.unread(),
+        findings=tuple(dict.fromkeys(findings)),
+        duplicate_members=duplicates,
+        document=document,
+    )
+    _check_is_card(card, scopes)
+    return card

@@ -1,0 +1,1 @@
+"""Two snapshots in, changes out: rules, proofs and needs. No I/O; the prover is passed in."""

@@ -1,0 +1,65 @@
+"""One classified difference between two cards."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from cardwatch.cards.document import Json, JsonObject, child_path
+from cardwatch.changes.rules import RULES, Level
+from cardwatch.text import shorten
+
+
+@dataclass(frozen=True)
+class Change:
+    rule: str
+    level: Level
+    path: str  # skills go by id, not position, so a path stays the same from one revision to the next
+    summary: str
+    skills: tuple[str, ...] = ()  # none: the whole card
+    before: Json = None
+    after: Json = None
+    proof: tuple[Json, ...] = ()  # the witness, boxed because null is one too
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.rule, self.path
+
+    @property
+    def proved(self) -> bool:
+        return bool(self.proof)
+
+    @property
+    def witness(self) -> Json:
+        return self.proof[0] if self.proof else None
+
+    def to_json(self) -> JsonObject:
+        always = {"rule": self.rule, "level": self.level.value, "path": self.path, "summary": self.summary}
+        known = {"skills": list(self.skills) or None, "before": self.before, "after": self.after}
+        witness = {"witness": self.witness} if self.proved else {}
+        return always | {name: value for name, value in known.items() if value is not None} | witness
+
+    @classmethod
+    def from_json(cls, stored: JsonObject) -> "Change":
+        return cls(
+            stored["rule"],
+            Level(stored["level"]),
+            stored["path"],
+            stored["summary"],
+            tuple(stored.get("skills", ())),
+            stored.get("before"),
+            stored.get("after"),
+            (stored["witness"],) if "witness" in stored else (),
+        )
+
+
+def change(
+    rule: str, path: str, summary: str, *skills: str, before: Json = None, after: Json = None, proof: tuple[Json, ...] = ()
+) -> Change:
+    return Change(rule, RULES[rule].level, path, shorten(summary, 500), skills, before, after, proof)
+
+
+def skill_path(skill_id: str, *below: str) -> str:
+    return "/".join([child_path("/skills", skill_id), *below])
+
+
+def worst(changes: Iterable[Change]) -> Level | None:
+    return min((each.level for each in changes), key=lambda level: level.rank, default=None)

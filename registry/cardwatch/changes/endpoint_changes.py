@@ -1,0 +1,120 @@
+"""Changes to where calls go."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from cardwatch.cards.document import JsonObject, child_path
+from cardwatch.cards.model import Card, Dialect, Endpoint
+from cardwatch.cards.urls import host_of, is_local, normalise, site_of, split
+from cardwatch.changes.change import Change, change
+
+_STANDARD_BINDINGS = ("JSONRPC", "GRPC", "HTTP+JSON")
+_SECURE_TWIN = {"http": "https", "ws": "wss", "grpc": "grpcs"}
+_MOST_COMPARED = 64
+
+
+def _path(url: str) -> str:
+    return child_path("/endpoints", normalise(url))
+
+
+def _facts(endpoint: Endpoint) -> JsonObject:
+    return {"url": endpoint.url, "binding": endpoint.binding, "protocol": endpoint.protocol_version}
+
+
+def _same_protocol(old: str, new: str) -> bool:
+    """0.3 kept the methods of 0.2."""
+    return not old or not new or old == new or {old, new} == {"0.2", "0.3"}
+
+
+def _same_binding(old: str, new: str) -> bool:
+    return not old or not new or old.lower() == new.lower()
+
+
+def _what_was_lost(old: Endpoint, there: list[Endpoint]) -> tuple[str, str, str] | None:
+    """The rule, path suffix and summary for an endpoint whose URL is still listed, unless it still works."""
+    bound = [each for each in there if _same_binding(old.binding, each.binding)]
+    if not bound:
+        standard = old.binding in _STANDARD_BINDINGS and any(each.binding in _STANDARD_BINDINGS for each in there)
+        summary = f"{old.url} went from {old.binding} to {there[0].binding}"
+        return "binding-removed" if standard else "protocol-unclear", old.binding, summary
+    tenanted = [each for each in bound if each.tenant == old.tenant]
+    if not tenanted:
+        return "tenant-changed", old.tenant, f"the tenant at {old.url} went from '{old.tenant}' to '{bound[0].tenant}'"
+    if any(_same_protocol(old.protocol_version, each.protocol_version) for each in tenanted):
+        return None
+    was, now = old.protocol_version, tenanted[0].protocol_version
+    if any(each.protocol_version.partition(".")[0] == was.partition(".")[0] for each in tenanted):
+        return "protocol-unclear", was, f"the protocol label at {old.url} went from {was} to {now}"
+    return "protocol-removed", was, f"{old.url} speaks {now} but no longer {was}; only {was} callers are affected"
+
+
+def risky_moves(old_urls: Sequence[str], new_urls: Sequence[str], area: str, what: str, *skills: str) -> Iterator[Change]:
+    """Security changes among addresses that receive credentials: a new site, or encryption lost."""
+    known = {normalise(url) for url in old_urls}
+    old_hosts = {host_of(url) for url in old_urls} - {""}
+    old_schemes = {(split(url).scheme, host_of(url)) for url in old_urls}
+    all_encrypted = bool(old_urls) and all(scheme in _SECURE_TWIN.values() for scheme, _ in old_schemes)
+    replaced = not known <= {normalise(url) for url in new_urls}
+    old_sites: set[str] | None = None
+    for url in dict.fromkeys(new_urls):
+        scheme, host = split(url).scheme, host_of(url)
+        # A further way in on the caller's own machine is nobody else's site.
+        if not host or normalise(url) in known or (not replaced and (is_local(url) or "." not in host)):
+            continue
+        path = child_path(f"/{'endpoints' if area == 'endpoint' else area}", normalise(url))
+        if old_hosts and host not in old_hosts:
+            old_sites = old_sites or {site_of(old) for old in old_urls} - {""}
+            if site_of(url) not in old_sites:
+                summary = f"{what} {url} is on another site than {min(old_sites)}"
+                yield change(f"{area}-other-site", path, summary, *skills, after=url)
+        was_encrypted = all_encrypted or (_SECURE_TWIN.get(scheme), host) in old_schemes
+        if scheme in _SECURE_TWIN and was_encrypted and (scheme, host) not in old_schemes:
+            yield change(f"{area}-insecure", path, f"{what} {url} is no longer encrypted", *skills, after=url)
+
+
+def _by_url(endpoints: Sequence[Endpoint]) -> dict[str, list[Endpoint]]:
+    grouped: dict[str, list[Endpoint]] = defaultdict(list)
+    for endpoint in endpoints:
+        grouped[normalise(endpoint.url)].append(endpoint)
+    return dict(grouped)
+
+
+def endpoint_changes(old: Card, new: Card) -> Iterator[Change]:
+    if old.endpoints == new.endpoints and old.dialect == new.dialect:
+        return
+    was, now = _by_url(old.endpoints), _by_url(new.endpoints)
+    still_named = set() if old.dialect.official else {normalise(url) for url in new.other_urls}
+    fresh = [there[0] for url, there in now.items() if url not in was]
+    for url, before in was.items():
+        if url in now:
+            for endpoint in before:
+                if lost := _what_was_lost(endpoint, now[url][:_MOST_COMPARED]):
+                    rule, suffix, summary = lost
+                    after = _facts(now[url][0])
+                    yield change(rule, child_path(_path(url), suffix), summary, before=_facts(endpoint), after=after)
+        elif url not in still_named:
+            gone = before[0]
+            facts = _facts(gone) if len(before) == 1 else {"url": gone.url}
+            if fresh:
+                alike = (each for each in fresh[:_MOST_COMPARED] if _same_binding(gone.binding, each.binding))
+                heir = next(alike, fresh[0])
+                fresh.remove(heir)
+                summary = f"the endpoint moved from {gone.url} to {heir.url}"
+                yield change("endpoint-moved", _path(url), summary, before=facts, after=_facts(heir))
+            else:
+                yield change("endpoint-removed", _path(url), f"the endpoint {gone.url} was removed", before=facts)
+    offered = {(normalise(each.url), each.binding, each.protocol_version) for each in old.endpoints}
+    widened = [
+        each
+        for url, there in now.items()
+        if url in was and len(there) > len(was[url])
+        for each in there
+        if (url, each.binding, each.protocol_version) not in offered
+    ]
+    for each in fresh + widened:
+        how = " ".join(filter(None, (each.binding, each.protocol_version)))
+        yield change("endpoint-added", _path(each.url), f"the endpoint {each.url} was added{f' ({how})' if how else ''}")
+    old_urls = [each.url for each in old.endpoints] + list(old.other_urls)
+    yield from risky_moves(old_urls, [each.url for each in new.endpoints], "endpoint", "the endpoint")
+    if old.dialect == Dialect.DUAL and new.dialect == Dialect.V1:
+        yield change("legacy-members-removed", "/url", "the 0.3 members are gone; only 0.3 callers are affected")

@@ -1,0 +1,25 @@
+"""What the rules ask of a prover. The work itself is in `schemas`, and runs in a process that can be killed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from cardwatch.cards.document import Json
+
+Side = Literal["input", "output"]
+
+
+@dataclass(frozen=True)
+class SchemaChange:
+    rule: str
+    place: str  # such as passengers[].age; empty for the value as a whole
+    cause: str  # such as "maximum 120 -> 99"
+    proof: Sequence[Json] = ()  # the witness, boxed because null is one too
+
+
+class Prover(Protocol):
+    def compare(self, old: Json, new: Json, side: Side) -> list[SchemaChange]:
+        """How a self-contained schema changed, for those who send (input) or receive (output) its values."""
+
+    def rejections(self, schema: Json, values: Sequence[Json]) -> list[str | None]:
+        """For each value, why the schema refuses it, or None."""

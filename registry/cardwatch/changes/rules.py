@@ -1,0 +1,171 @@
+"""Every rule, with its level and why. Diffs, alerts, `cardwatch rules` and the docs all read this table."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Level(StrEnum):
+    SECURITY = "security"
+    BREAKING = "breaking"
+    REVIEW = "review"
+    OPERATIONAL = "operational"
+    MINOR = "minor"
+    COSMETIC = "cosmetic"
+
+    @property
+    def rank(self) -> int:
+        """0 is the worst."""
+        return _RANKS[self]
+
+    def at_least(self, other: "Level") -> bool:
+        return self.rank <= other.rank
+
+
+_RANKS = {level: rank for rank, level in enumerate(Level)}
+SECURITY, BREAKING, REVIEW, OPERATIONAL, MINOR, COSMETIC = Level
+
+
+@dataclass(frozen=True)
+class Rule:
+    id: str
+    area: str
+    level: Level
+    why: str
+
+
+REMARKS = ("version-not-bumped", "removed-before-sunset")
+"""These only ever accompany a break, and are shown with its alert instead of opening their own."""
+
+_TABLE: dict[str, list[tuple[str, Level, str]]] = {
+    "skills": [
+        ("skill-removed", BREAKING, "Calls to the skill fail."),
+        ("skill-renamed", BREAKING, "Calls that use the old id fail."),
+        ("skill-added", MINOR, "Callers keep working."),
+        ("skill-deprecated", OPERATIONAL, "The skill still works, and its end is announced."),
+        ("skill-succeeded", OPERATIONAL, "A newer id is served beside it, so its days are numbered."),
+        ("skill-reworded", COSMETIC, "Its name, description, tags, examples or typical time changed."),
+    ],
+    "behaviour": [
+        ("call-mode-changed", BREAKING, "A caller built for a direct reply, or for a callback, gets the other."),
+        ("call-mode-unclear", REVIEW, "The skill began or ceased to say that it is async."),
+        ("approval-required", BREAKING, "Unattended calls now wait for a person."),
+        ("approval-dropped", MINOR, "Callers keep working."),
+        ("idempotence-lost", BREAKING, "A retry may now act twice."),
+        ("idempotence-gained", MINOR, "Callers keep working."),
+    ],
+    "modes": [
+        ("input-mode-removed", BREAKING, "Requests of that media type are refused."),
+        ("input-mode-added", MINOR, "Callers keep working."),
+        ("output-mode-removed", BREAKING, "Callers that ask for that media type no longer get it."),
+        ("output-mode-added", MINOR, "Callers choose the modes they accept."),
+        ("modes-unstated", REVIEW, "The card no longer says which media types work."),
+    ],
+    "input": [
+        ("input-required-added", BREAKING, "A request without the argument is refused. Proved by a witness."),
+        ("input-narrowed", BREAKING, "A request that was valid is refused. Proved by a witness."),
+        ("input-field-removed", REVIEW, "The argument is still let through, but may now be ignored."),
+        ("input-field-added", MINOR, "An optional argument; callers keep working."),
+        ("input-widened", MINOR, "Every request that was valid still is."),
+        ("input-schema-added", REVIEW, "Nothing shows that earlier requests fit it."),
+    ],
+    "output": [
+        ("output-widened", BREAKING, "A reply may now be one that callers refuse. Proved by a witness."),
+        ("output-field-removed", REVIEW, "Callers that read the optional field may no longer get it."),
+        ("output-field-added", MINOR, "Callers keep working."),
+        ("output-narrowed", MINOR, "Every reply is still one that callers accept."),
+        ("output-schema-added", MINOR, "Replies are now described."),
+    ],
+    "schemas": [
+        ("schema-undecided", REVIEW, "The change could be proved neither safe nor breaking."),
+        ("schema-format-changed", REVIEW, "Whether a `format` is enforced is up to the validator."),
+        ("schema-removed", REVIEW, "The contract can no longer be checked."),
+        ("schema-unreachable", REVIEW, "A schema behind `$ref` cannot be fetched, so its changes go unseen."),
+        ("schema-reworded", COSMETIC, "The schema accepts the same values."),
+    ],
+    "endpoints": [
+        ("endpoint-other-site", SECURITY, "Calls and credentials would go to another site."),
+        ("endpoint-insecure", SECURITY, "Calls and credentials would travel unencrypted."),
+        ("endpoint-moved", BREAKING, "Calls to the old address fail."),
+        ("endpoint-removed", BREAKING, "Calls to the address fail."),
+        ("binding-removed", BREAKING, "Callers that use the binding fail."),
+        ("tenant-changed", BREAKING, "Calls that name the old tenant fail."),
+        ("protocol-removed", BREAKING, "Callers that speak the protocol version fail."),
+        ("protocol-unclear", REVIEW, "The binding or protocol label changed, and the wire may or may not have."),
+        ("endpoint-added", MINOR, "Callers keep working."),
+        ("legacy-members-removed", MINOR, "Calls work as before; only 0.3 clients can no longer read the card."),
+    ],
+    "capabilities": [
+        ("capability-removed", BREAKING, "Callers that rely on it fail."),
+        ("capability-added", MINOR, "Callers keep working."),
+        ("extension-removed", BREAKING, "Callers that rely on it fail."),
+        ("extension-required", BREAKING, "Callers that do not opt in are refused."),
+        ("required-extension-changed", REVIEW, "Every caller uses it, and its params mean what its author says."),
+        ("extension-added", MINOR, "It is optional, so callers keep working."),
+        ("extension-changed", COSMETIC, "The params of an optional extension changed."),
+    ],
+    "auth": [
+        ("auth-dropped", SECURITY, "Anyone may now call, or this is not the same agent."),
+        ("auth-other-site", SECURITY, "Client secrets or logins would go to another site."),
+        ("auth-insecure", SECURITY, "Client secrets or logins would travel unencrypted."),
+        ("auth-required", BREAKING, "Calls without credentials are refused."),
+        ("auth-changed", BREAKING, "Credentials that were enough satisfy none of the new requirements."),
+        ("scope-added", BREAKING, "Tokens without the scope are refused."),
+        ("audience-changed", BREAKING, "Tokens minted for the old audience are refused."),
+        ("issuer-removed", BREAKING, "Tokens from that issuer are refused."),
+        ("auth-unclear", REVIEW, "A scheme changed, and the card does not say whether it is required."),
+        ("auth-relaxed", MINOR, "Every credential that worked still does."),
+    ],
+    "trust": [
+        ("signature-lost", SECURITY, "The card was signed, or must be, and is not."),
+        ("signature-invalid", SECURITY, "The card is not what its key signed."),
+        ("key-unannounced", SECURITY, "No pinned key vouches for the new one."),
+        ("key-replaced", SECURITY, "A known key id now stands for other key material."),
+        ("key-retired", SECURITY, "A key that had been rotated out signs again."),
+        ("unsigned-value", SECURITY, "An endpoint, auth or availability value is outside the signature."),
+        ("key-listed-only", REVIEW, "The key was in the key set beforehand, but no pinned key co-signs."),
+        ("key-unknown", REVIEW, "The card is signed by a key that we cannot check."),
+        ("keys-unreachable", REVIEW, "The key set cannot be fetched, so new signatures go unchecked."),
+        ("key-added", MINOR, "A first key, or one that a pinned key co-signs with."),
+    ],
+    "identity": [
+        ("card-insecure", SECURITY, "The card is now redirected from https to http."),
+        ("card-redirected", REVIEW, "The card now comes from another site."),
+        ("agent-renamed", REVIEW, "This may be another agent at the same address."),
+        ("card-reworded", COSMETIC, "The description, provider or links changed."),
+        ("card-respelled", COSMETIC, "The card says the same in another dialect or spelling."),
+    ],
+    "version": [
+        ("version-not-bumped", BREAKING, "A break came without a new major (a new minor under 0.x)."),
+        ("removed-before-sunset", BREAKING, "A skill went before its announced end."),
+        ("version-decreased", REVIEW, "This may be a rollback or a stale replica."),
+        ("version-unwanted", REVIEW, "The version no longer fits a declared need."),
+        ("card-deprecated", OPERATIONAL, "This version still works, and its end is announced."),
+        ("deprecation-lifted", MINOR, "Callers keep working."),
+        ("version-changed", COSMETIC, "The label alone changes no call."),
+    ],
+    "availability": [
+        ("withdrawal-overdue", BREAKING, "A withdrawn skill overstayed its stated end, or seven days."),
+        ("unavailable", OPERATIONAL, "The agent says that it is not serving normally."),
+        ("skill-withdrawn", OPERATIONAL, "The skill is out of service for a while."),
+        ("limit-lowered", OPERATIONAL, "The same calls work, but fewer, smaller or slower."),
+        ("available", MINOR, "The agent serves normally again."),
+        ("skill-returned", MINOR, "A withdrawn skill is back."),
+        ("limit-raised", MINOR, "Callers keep working."),
+    ],
+    "unknown members": [
+        ("unknown-member-removed", REVIEW, "In a home-made card, callers may have relied on it."),
+        ("unknown-url-changed", REVIEW, "In a home-made card, callers may use that address."),
+        ("unknown-member-changed", COSMETIC, "A member that cardwatch does not know changed."),
+    ],
+    "polling": [
+        ("peer-down", OPERATIONAL, "Three polls in a row brought no card."),
+        ("incident", OPERATIONAL, "Five or more peers began to fail within one interval."),
+    ],
+    "owned cards": [
+        ("public-card-differs", REVIEW, "The public address does not serve what we published."),
+        ("publish-failed", OPERATIONAL, "A target could not be written; it is retried."),
+        ("health-degraded", OPERATIONAL, "The health probe failed and marked the card unavailable."),
+    ],
+}
+
+RULES = {id_: Rule(id_, area, level, why) for area, rows in _TABLE.items() for id_, level, why in rows}

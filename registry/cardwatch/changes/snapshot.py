@@ -1,0 +1,23 @@
+"""A card with everything that was known about it at one moment."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from cardwatch.cards.document import Json
+from cardwatch.cards.model import Card
+from cardwatch.cards.references import bundle
+from cardwatch.trust.verdict import Verdict
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    card: Card
+    body: bytes = field(repr=False)
+    url: str = ""  # where the card came from, after redirects
+    documents: Mapping[str, Json] = field(default_factory=dict)  # the schemas it refers to, by URL
+    verdict: Verdict = field(default_factory=Verdict)
+    redirected_to: str = ""  # the origin it came from, if redirects led off the one we asked
+
+    def resolve(self, schema: Json) -> tuple[Json, set[str]]:
+        """A skill's schema with remote references folded in, and the references that could not be."""
+        return bundle(schema, self.url, self.documents, self.card.document)

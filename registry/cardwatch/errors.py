@@ -1,0 +1,21 @@
+"""The errors that cardwatch expects. Each message gives the cause and, where there is one, the next step."""
+
+
+class CardwatchError(Exception):
+    """The job could not be done."""
+
+
+class NotACard(CardwatchError):
+    """The bytes are not an agent card."""
+
+
+class AgentCardError(CardwatchError):
+    """A card of ours could not be published honestly."""
+
+
+class Refused(CardwatchError):
+    """The job was understood and declined, to protect callers or the operator."""
+
+
+class StoreError(CardwatchError):
+    """The registry cannot be read or written."""

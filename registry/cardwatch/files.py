@@ -1,0 +1,47 @@
+"""Reading the operator's files and writing ours."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from cardwatch.errors import CardwatchError
+
+
+def absolute(path: str | Path) -> Path:
+    """Absolute, with symlinks kept, so that a swapped link is followed later."""
+    return Path(path).expanduser().absolute()
+
+
+def read_file(path: str | Path) -> bytes:
+    try:
+        return Path(path).expanduser().read_bytes()
+    except OSError as error:
+        raise CardwatchError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def read_text(path: str | Path) -> str:
+    return decode(read_file(path), str(path))
+
+
+def decode(body: bytes, source: str) -> str:
+    try:
+        return body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise CardwatchError(f"{source} is not UTF-8 text; save it as UTF-8") from None
+
+
+def write_atomically(path: Path, body: bytes, *, mode: int = 0o644, mtime: float | None = None) -> None:
+    """A reader, or a crash, sees the old file or the new one, never a part."""
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(body)
+            file.flush()
+            os.fsync(descriptor)
+        os.chmod(temporary, mode)
+        if mtime is not None:
+            os.utime(temporary, (mtime, mtime))
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise

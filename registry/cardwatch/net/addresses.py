@@ -1,0 +1,68 @@
+"""Whatever the operator has for an agent, turned into places to look for its card."""
+
+import re
+from dataclasses import dataclass
+
+from cardwatch.cards.urls import as_ip, host_of, is_http, is_local, origin_of, split
+from cardwatch.errors import CardwatchError
+from cardwatch.text import shorten
+
+CARD_PATH = "/.well-known/agent-card.json"
+OLD_CARD_PATH = "/.well-known/agent.json"
+KEYS_PATH = "/.well-known/jwks.json"
+_EMAIL = re.compile(r"(?:mailto:)?[^@\s/:]+@([^@\s/]+)")
+_HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+(%\w+)?")
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    domain: str = ""  # set for a bare domain or an e-mail address, which DNS may know more about
+
+    @property
+    def origin(self) -> str:
+        return origin_of(self.url)
+
+    @property
+    def names_a_file(self) -> bool:
+        return split(self.url).path.endswith(".json")
+
+    def candidates(self) -> list[str]:
+        """The given path before the origin, and the current file name before the old one."""
+        if self.names_a_file:
+            return [self.url, *filter(None, [sibling(self.url)])]
+        parts = split(self.url)
+        path = parts.path.rstrip("/").removesuffix("/.well-known")
+        well_known = [self.origin + base + name for base in dict.fromkeys((path, "")) for name in (CARD_PATH, OLD_CARD_PATH)]
+        return [self.url, *well_known] if path or parts.query else [*well_known, self.origin + "/"]
+
+
+def parse_address(text: str) -> Address:
+    typed = text.strip()
+    if email := _EMAIL.fullmatch(typed):
+        typed = email[1]
+    bare = "://" not in typed
+    # Only this machine is assumed to speak plain http; anywhere else that has to be typed.
+    url = f"{'http' if is_local(f'//{typed}') else 'https'}://{typed}" if bare else typed
+    parts, host = split(url), host_of(url)
+    if parts.username or parts.password:
+        raise CardwatchError("an address must not hold a password, since it is stored; use --header NAME=env:VAR")
+    plausible = not bare or "." in host or ":" in parts.netloc or host == "localhost"
+    if not (is_http(url) and _HOST.fullmatch(host) and host[0] != "." and plausible and typed.isprintable()) or " " in typed:
+        raise CardwatchError(f"'{shorten(text.strip())}' is not an http(s) URL, a domain or an e-mail address")
+    is_domain = bare and not parts.path.strip("/") and not parts.port and not as_ip(host) and not is_local(url)
+    return Address(url.partition("#")[0], host if is_domain else "")
+
+
+def sibling(url: str) -> str:
+    """The card's other well-known file name under the same path, if it has one of them."""
+    location, mark, query = url.partition("?")
+    for name, other in ((CARD_PATH, OLD_CARD_PATH), (OLD_CARD_PATH, CARD_PATH)):
+        if location.endswith(name):
+            return location.removesuffix(name) + other + mark + query
+    return ""
+
+
+def card_url(base: str) -> str:
+    """Where the card is, given its own URL or the base it is published under."""
+    return base if split(base).path.endswith(".json") else base.rstrip("/") + CARD_PATH

@@ -1,0 +1,149 @@
+"""From a card to its snapshot: the schemas it refers to and the keys that vouch for it."""
+
+import asyncio
+import base64
+import hashlib
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from cardwatch.cards.document import Json, parse_json
+from cardwatch.cards.model import Card
+from cardwatch.cards.references import MAX_REFERENCES, card_references, referenced_urls
+from cardwatch.cards.urls import origin_of, split
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.errors import CardwatchError
+from cardwatch.net.addresses import KEYS_PATH
+from cardwatch.text import shorten
+from cardwatch.trust.signatures import read_signatures
+from cardwatch.trust.verdict import Verdict
+from cardwatch.trust.verify import verify
+
+if TYPE_CHECKING:
+    from cardwatch.trust.jws import PublicKey
+
+SCHEMA, KEYS, GIVEN_KEYS = "schema", "keys", "given-keys"
+MAX_SCHEMA_BYTES = 8 * 1024 * 1024
+TIME_LIMIT = 30.0
+AT_ONCE = 8
+_MOST_KEY_SETS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    url: str
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class Resource:
+    """What is known of a linked document. The last good body outlives an outage."""
+
+    body: bytes = b""
+    problem: str = ""
+
+
+Load = Callable[[Link, bool], Awaitable[Resource]]
+"""The second argument asks for a copy newer than the card, because the one at hand does not verify it."""
+
+
+@dataclass
+class Linked:
+    snapshot: Snapshot
+    resources: dict[Link, Resource] = field(default_factory=dict)
+    listed_keys: list[str] = field(default_factory=list)
+
+
+def check_resource(kind: str, body: bytes) -> None:
+    """An error page in JSON is a schema that accepts anything, so it must not pass for one."""
+    document = parse_json(body)
+    if kind != SCHEMA:
+        from cardwatch.trust.jws import read_key_set
+
+        read_key_set(document)
+    elif not isinstance(document, (dict, bool)) or (
+        isinstance(document, dict) and document.keys() & {"error", "message", "detail"} and not document.keys() & {"type", "properties", "$defs", "$schema"}
+    ):
+        raise CardwatchError("the document is not a JSON Schema")
+
+
+def _matches_digest(body: bytes, integrity: str) -> bool:
+    actual = {f"{name}-{base64.b64encode(hashlib.new(name, body).digest()).decode()}" for name in ("sha256", "sha384", "sha512")}
+    return bool(actual & set(integrity.split()))
+
+
+async def _schemas(card: Card, url: str, load: Load, resources: dict[Link, Resource]) -> dict[str, Json]:
+    documents: dict[str, Json] = {}
+    waiting = sorted(card_references(card, url))
+    seen, size = set(waiting), 0
+    limit = f"the card's schemas took longer than the limit of {TIME_LIMIT:g} s"
+    deadline = asyncio.get_running_loop().time() + TIME_LIMIT
+    while waiting and asyncio.get_running_loop().time() < deadline:
+        room = min(AT_ONCE, MAX_REFERENCES - len(resources))
+        if room <= 0 or size > MAX_SCHEMA_BYTES:
+            limit = f"the card is over the limit of {MAX_REFERENCES} referenced schemas, or of 8 MiB for them all"
+            break
+        links, waiting = [Link(each, SCHEMA) for each in waiting[:room]], waiting[room:]
+        for link, resource in zip(links, await asyncio.gather(*(load(link, False) for link in links)), strict=True):
+            resources[link] = resource
+            integrity = card.schema_digests.get(link.url)
+            if resource.body and integrity and not _matches_digest(resource.body, integrity):
+                resources[link] = replace(resource, problem="it does not match the digest on the card")
+            elif resource.body:
+                size += len(resource.body)
+                documents[link.url], further = await asyncio.to_thread(_read_schema, resource.body, link.url)
+                waiting += sorted(further - seen)
+                seen |= further
+    if waiting:
+        resources[Link("", SCHEMA)] = Resource(problem=limit)
+    return documents
+
+
+def _read_schema(body: bytes, url: str) -> tuple[Json, set[str]]:
+    document = parse_json(body)
+    return document, referenced_urls(document, url)
+
+
+def key_links(card: Card, url: str, given: str) -> list[Link]:
+    """Keys are bound to the peer: the operator's set, or else only what the card's own origin serves."""
+    if given:
+        return [Link(given, GIVEN_KEYS)]
+    origin, path = origin_of(url), split(url).path
+    base = path.rpartition("/.well-known/")[0] if "/.well-known/" in path else path.rpartition("/")[0]
+    named = [each.jku for each in read_signatures(card.document) if each.jku and origin_of(each.jku) == origin]
+    urls = dict.fromkeys([*named[: _MOST_KEY_SETS - 2], origin + base + KEYS_PATH, origin + KEYS_PATH])
+    return [Link(each, KEYS) for each in urls]
+
+
+async def _verdict(
+    card: Card, links: list[Link], load: Load, resources: dict[Link, Resource], *, fresh: bool
+) -> "tuple[Verdict, list[PublicKey]]":
+    from cardwatch.trust.jws import read_key_set
+
+    keys: list[PublicKey] = []
+    claimed = {signature.kid for signature in read_signatures(card.document)}
+    tried = []
+    for link in links:
+        resources[link] = resource = await load(link, fresh)
+        tried.append((link, resource))
+        keys += read_key_set(parse_json(resource.body)) if resource.body else []
+        if keys and claimed <= {key.kid for key in keys}:
+            break
+    # A key set that was never there is no outage while another one answers.
+    down = [pair for pair in tried if pair[1].problem and (pair[1].body or not any(each.body for _, each in tried))]
+    outage = f"cannot fetch the key set {shorten(down[0][0].url, 200)}: {down[0][1].problem}" if down else ""
+    return await asyncio.to_thread(verify, card, keys, outage), keys
+
+
+async def follow_links(card: Card, body: bytes, url: str, load: Load, given_keys: str = "") -> Linked:
+    resources: dict[Link, Resource] = {}
+    documents = await _schemas(card, url, load, resources)
+    keys: list[PublicKey] = []
+    if read_signatures(card.document):
+        links = key_links(card, url, given_keys)
+        verdict, keys = await _verdict(card, links, load, resources, fresh=False)
+        if verdict.failed:
+            verdict, keys = await _verdict(card, links, load, resources, fresh=True)
+    else:
+        verdict = verify(card, keys)
+    return Linked(Snapshot(card, body, url, documents, verdict), resources, [key.thumbprint for key in keys])

@@ -1,0 +1,32 @@
+"""SQLite: migrations and queries. The only SQL in the project."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from cardwatch.store.agents import Agents
+from cardwatch.store.alerts import Alerts
+from cardwatch.store.database import Database
+from cardwatch.store.needs import Needs
+from cardwatch.store.outbox import Outbox
+from cardwatch.store.owned import Owned
+from cardwatch.store.polls import Polls
+from cardwatch.store.revisions import Revisions
+from cardwatch.store.skills import Skills
+
+
+class Store:
+    """Safe to share between threads. A write outside `transaction()` is a transaction of its own."""
+
+    def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self.database = database = Database(path, read_only=read_only)
+        self.agents = Agents(database)
+        self.alerts = Alerts(database)
+        self.needs = Needs(database)
+        self.outbox = Outbox(database)
+        self.owned = Owned(database)
+        self.polls = Polls(database)
+        self.revisions = Revisions(database)
+        self.skills = Skills(database)
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return self.database.transaction()

@@ -1,0 +1,130 @@
+"""Peers and owned cards, with what a list shows of each."""
+
+import json
+from dataclasses import dataclass
+
+from cardwatch.changes.rules import Level
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.errors import CardwatchError
+from cardwatch.store.database import Table
+from cardwatch.store.settings import Settings, load_settings
+from cardwatch.text import nearest, shorten, visible
+from cardwatch.trust.pins import Pins
+
+PEER, OWNED = "peer", "owned"
+STATUSES = ("unreachable", "not-a-card", "needs-credentials", "overdue", "degraded", "pending", "paused", "ok")
+"""Worst first."""
+_LEVELS = tuple(Level)
+_STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
+_COLUMNS = """id, name, kind, address, status, problem, title, version, dialect, trust, degraded, skill_count,
+    finding_count, alert_count, worst_rank, revision, baseline, changed_at, settings"""
+
+
+@dataclass(slots=True)
+class Agent:
+    id: int
+    name: str
+    kind: str
+    address: str
+    status: str
+    problem: str
+    title: str
+    version: str
+    dialect: str
+    trust: str
+    degraded: bool  # by the card's own word
+    skill_count: int
+    finding_count: int
+    alert_count: int
+    worst_rank: int | None
+    revision: int | None
+    baseline: int | None
+    changed_at: float | None
+    stored_settings: str
+
+    @property
+    def settings(self) -> Settings:
+        return load_settings(self.stored_settings)
+
+    @property
+    def worst_level(self) -> Level | None:
+        return None if self.worst_rank is None else _LEVELS[self.worst_rank]
+
+    @property
+    def urgency(self) -> tuple[int, int, str]:
+        """Sorts worst first: by open alert, then by status."""
+        return len(_LEVELS) if self.worst_rank is None else self.worst_rank, _STATUS_RANKS[self.status], self.name
+
+
+def one_line(text: str, width: int = 200) -> str:
+    """A peer's text, fit for a column: SQLite cannot hold a lone surrogate."""
+    return visible(shorten(text, width))
+
+
+class Agents(Table):
+    def _select(self, where: str, *parameters: object) -> list[Agent]:
+        return [Agent(*row) for row in self._db.rows(f"SELECT {_COLUMNS} FROM agents WHERE {where}", *parameters)]
+
+    def find(self, name: str) -> Agent | None:
+        return next(iter(self._select("name = ?", visible(name))), None)
+
+    def get(self, name: str, kind: str = "") -> Agent:
+        agent = self.find(name)
+        if agent is None:
+            hint = nearest(name, (row[0] for row in self._db.rows("SELECT name FROM agents LIMIT 5000")))
+            raise CardwatchError(f"no such agent '{name}' in {self._db.path.parent}{hint}; see `cardwatch list`")
+        if kind and agent.kind != kind:
+            is_, not_ = ("a peer", "a card of ours") if agent.kind == PEER else ("a card of ours", "a peer")
+            raise CardwatchError(f"'{name}' is {is_}, not {not_}; see `cardwatch list`")
+        return agent
+
+    def by_id(self, id_: int) -> Agent | None:
+        return next(iter(self._select("id = ?", id_)), None)
+
+    def at_address(self, address: str) -> Agent | None:
+        return next(iter(self._select("address = ? AND kind = ?", address, PEER)), None)
+
+    def changed_since(self, sequence: int) -> list[Agent]:
+        return self._select("sequence > ?", sequence)
+
+    def all(self) -> list[Agent]:
+        return self._select("1")
+
+    def sequence(self) -> tuple[int, int]:
+        """The number of the last change to any agent, and of the last removal."""
+        return self._db.setting("sequence") or 0, self._db.setting("removed") or 0
+
+    def add(self, name: str, kind: str, address: str, settings: Settings) -> int:
+        with self._db.transaction():
+            if self.find(name):
+                raise CardwatchError(f"there is already an agent named '{name}'; choose another with --name")
+            values = {"name": name, "kind": kind, "address": address, "settings": settings.dump()}
+            return self._db.insert("agents", values | {"sequence": self._db.advance("sequence")})
+
+    def update(self, id_: int, **values: object) -> None:
+        with self._db.transaction():
+            self._db.update("agents", "id", id_, values | {"sequence": self._db.advance("sequence")})
+
+    def show_card(self, id_: int, snapshot: Snapshot, **values: object) -> None:
+        card = snapshot.card
+        self.update(
+            id_,
+            title=one_line(card.name),
+            version=one_line(card.version, 60),
+            dialect=card.dialect.value,
+            trust=snapshot.verdict.trust.value,
+            degraded=card.availability.degraded,
+            skill_count=len(card.skills),
+            **values,
+        )
+
+    def pins(self, id_: int) -> Pins:
+        return Pins(**json.loads(self._db.value("SELECT pins FROM agents WHERE id = ?", id_) or "{}"))
+
+    def set_pins(self, id_: int, pins: Pins) -> None:
+        self._db.update("agents", "id", id_, {"pins": json.dumps(pins.to_json())})
+
+    def remove(self, id_: int) -> None:
+        with self._db.transaction():
+            self._db.write("DELETE FROM agents WHERE id = ?", id_)
+            self._db.set_setting("removed", self._db.advance("sequence"))

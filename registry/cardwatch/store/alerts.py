@@ -1,0 +1,130 @@
+"""Alerts. One row stands for one rule at one path of one agent, however often it closes and reopens."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+
+from cardwatch.cards.document import JsonObject
+from cardwatch.changes.change import Change
+from cardwatch.changes.rules import Level
+from cardwatch.store.database import Table
+from cardwatch.times import iso
+
+_PLAIN = (
+    *("from_revision", "to_revision", "incident_id", "opened_at", "closed_at", "outcome", "acknowledged_at"),
+    *("snoozed_until", "due", "note", "muted", "undone", "flapping"),
+)
+_SELECT = f"""SELECT alerts.id, agent_id, coalesce(name, ''), change, affects, notes, {", ".join(_PLAIN)}
+    FROM alerts LEFT JOIN agents ON agents.id = agent_id"""
+_OPEN = "closed_at IS NULL"
+_AWAKE = "coalesce(snoozed_until, 0) <= ?"
+_LEVELS = tuple(Level)
+
+
+@dataclass(slots=True)
+class Alert:
+    id: int
+    agent_id: int | None  # None for an incident
+    agent: str
+    change: Change
+    affects: list[str] = field(default_factory=list)  # our agents that it hits
+    notes: JsonObject = field(default_factory=dict)  # `remarks` and `failing_samples`
+    from_revision: int | None = None
+    to_revision: int | None = None
+    incident_id: int | None = None
+    opened_at: float = 0
+    closed_at: float | None = None
+    outcome: str = ""  # accepted or undone
+    acknowledged_at: float | None = None
+    snoozed_until: float | None = None
+    due: float | None = None  # when time alone changes it
+    note: str = ""
+    muted: bool = False
+    undone: bool = False  # no longer true, but still listed
+    flapping: bool = False
+
+    def state(self, now: float) -> str:
+        if self.closed_at is not None:
+            return self.outcome
+        states = {
+            "snoozed": (self.snoozed_until or 0) > now,
+            "flapping": self.flapping,
+            "undone": self.undone,
+            "acknowledged": self.acknowledged_at,
+            "muted": self.muted,
+        }
+        return next((state for state, holds in states.items() if holds), "open")
+
+    def to_json(self, now: float) -> JsonObject:
+        return {
+            "id": self.id,
+            "agent": self.agent,
+            **self.change.to_json(),
+            "affects": self.affects,
+            "state": self.state(now),
+            "opened_at": iso(self.opened_at),
+            "from_revision": self.from_revision,
+            "to_revision": self.to_revision,
+            "note": self.note,
+            "remarks": self.notes.get("remarks", []),
+            "failing_samples": self.notes.get("failing_samples", []),
+        }
+
+
+def _key(change: Change) -> str:
+    return hashlib.sha256(json.dumps(change.key).encode()).hexdigest()[:32]
+
+
+class Alerts(Table):
+    def _select(self, where: str, *parameters: object) -> list[Alert]:
+        return [
+            Alert(id_, agent_id, name, Change.from_json(json.loads(change)), json.loads(affects), json.loads(notes), *plain)
+            for id_, agent_id, name, change, affects, notes, *plain in self._db.rows(f"{_SELECT} WHERE {where}", *parameters)
+        ]
+
+    def by_id(self, id_: int) -> Alert | None:
+        return next(iter(self._select("alerts.id = ?", id_)), None)
+
+    def find(self, agent_id: int, change: Change) -> Alert | None:
+        return next(iter(self._select("agent_id = ? AND key = ?", agent_id, _key(change))), None)
+
+    def open_for(self, agent_id: int | None) -> list[Alert]:
+        return self._select(f"agent_id IS ? AND {_OPEN}", agent_id)
+
+    def inbox(self, now: float, *, everything: bool = False) -> list[Alert]:
+        """Worst first. Within a level, what hits our agents and is unseen leads. An incident stands for its members."""
+        order = "ORDER BY closed_at IS NOT NULL, muted, rank, affects = '[]', acknowledged_at IS NOT NULL, opened_at DESC, alerts.id"
+        if everything:
+            return self._select(f"incident_id IS NULL {order}")
+        return self._select(f"{_OPEN} AND incident_id IS NULL AND {_AWAKE} {order}", now)
+
+    def counts(self, now: float) -> dict[Level, int]:
+        sql = f"SELECT rank, count(*) FROM alerts WHERE {_OPEN} AND incident_id IS NULL AND {_AWAKE} GROUP BY rank"
+        return {_LEVELS[rank]: count for rank, count in self._db.rows(sql, now)}
+
+    def members(self, incident_id: int) -> list[Alert]:
+        return self._select(f"incident_id = ? AND {_OPEN}", incident_id)
+
+    def timed_out(self, now: float) -> list[Alert]:
+        return self._select(f"due <= ? AND {_OPEN}", now)
+
+    def save(self, alert: Alert) -> None:
+        values = {
+            "rule": alert.change.rule,
+            "rank": alert.change.level.rank,
+            "change": json.dumps(alert.change.to_json()),
+            "affects": json.dumps(alert.affects),
+            "notes": json.dumps(alert.notes),
+            **{column: getattr(alert, column) for column in _PLAIN},
+        }
+        if alert.id:
+            self._db.update("alerts", "id", alert.id, values)
+        else:
+            alert.id = self._db.insert("alerts", {"agent_id": alert.agent_id, "key": _key(alert.change), **values})
+
+    def standing(self, agent_id: int) -> tuple[int, int | None, bool]:
+        """An agent's open alerts: how many, the worst rank, and whether one says that its limits are lowered."""
+        sql = f"""SELECT count(*), min(rank), total(rule = 'limit-lowered') > 0
+            FROM alerts WHERE agent_id = ? AND {_OPEN}"""
+        count, worst, throttled = self._db.rows(sql, agent_id)[0]
+        return count, worst, bool(throttled)

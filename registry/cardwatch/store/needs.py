@@ -1,0 +1,32 @@
+"""The declared needs of our agents."""
+
+import json
+
+from cardwatch.changes.needs import Need
+from cardwatch.store.database import Table
+
+_TERMS = ("scopes", "version", "binding", "capabilities", "samples")
+
+
+class Needs(Table):
+    def _select(self, where: str, *parameters: object) -> list[Need]:
+        sql = f"SELECT agent, name, skill, terms FROM needs JOIN agents ON agents.id = peer_id WHERE {where}"
+        return [
+            Need(*names, **{term: tuple(v) if isinstance(v, list) else v for term, v in json.loads(terms).items()})
+            for *names, terms in self._db.rows(f"{sql} ORDER BY agent, name, skill", *parameters)
+        ]
+
+    def all(self) -> list[Need]:
+        return self._select("1")
+
+    def of_peer(self, peer_id: int) -> list[Need]:
+        return self._select("peer_id = ?", peer_id)
+
+    def save(self, peer_id: int, need: Need) -> None:
+        terms = json.dumps({term: getattr(need, term) for term in _TERMS})
+        sql = "INSERT OR REPLACE INTO needs (peer_id, agent, skill, terms) VALUES (?, ?, ?, ?)"
+        self._db.write(sql, peer_id, need.agent, need.skill, terms)
+
+    def remove(self, peer_id: int, agent: str, skill: str) -> bool:
+        sql = "DELETE FROM needs WHERE peer_id = ? AND agent = ? AND skill = ? RETURNING 1"
+        return bool(self._db.write(sql, peer_id, agent, skill))

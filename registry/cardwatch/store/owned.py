@@ -1,0 +1,50 @@
+"""Our own cards: their state, the exact bytes that are served, and who published what."""
+
+import json
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from cardwatch.cards.document import JsonObject
+from cardwatch.store.database import Table
+
+
+class Publication(NamedTuple):
+    at: float
+    who: str
+    action: str
+    reason: str
+    revision: int
+
+
+class Owned(Table):
+    def states(self) -> dict[str, JsonObject]:
+        rows = self._db.rows("SELECT name, state FROM owned JOIN agents ON id = agent_id ORDER BY name")
+        return {name: json.loads(state) for name, state in rows}
+
+    def state(self, agent_id: int) -> JsonObject:
+        state: JsonObject = json.loads(self._db.value("SELECT state FROM owned WHERE agent_id = ?", agent_id))
+        return state
+
+    def save_state(self, agent_id: int, state: JsonObject) -> None:
+        self._db.write("INSERT OR REPLACE INTO owned VALUES (?, ?)", agent_id, json.dumps(state))
+
+    def served(self, name: str) -> dict[str, bytes]:
+        """Bodies by their path below the card's base URL."""
+        return dict(self._db.rows("SELECT path, body FROM served JOIN agents ON id = agent_id WHERE name = ?", name))
+
+    def serve(self, agent_id: int, bodies: Mapping[str, bytes]) -> None:
+        with self._db.transaction():
+            self._db.write("DELETE FROM served WHERE agent_id = ?", agent_id)
+            self._db.write_many("INSERT INTO served VALUES (?, ?, ?)", [(agent_id, *item) for item in bodies.items()])
+            self._db.advance("served")
+
+    def serial(self) -> int:
+        """Goes up whenever anything served changes."""
+        return self._db.setting("served") or 0
+
+    def log(self, agent_id: int, publication: Publication) -> None:
+        self._db.insert("publications", {"agent_id": agent_id, **publication._asdict()})
+
+    def publications(self, agent_id: int) -> list[Publication]:
+        sql = "SELECT at, who, action, reason, revision FROM publications WHERE agent_id = ? ORDER BY id DESC"
+        return list(map(Publication._make, self._db.rows(sql, agent_id)))

@@ -1,0 +1,1 @@
+"""Canonical forms, verifying, signing and key pins. No I/O."""

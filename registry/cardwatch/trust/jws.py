@@ -1,0 +1,108 @@
+"""Detached JWS over joserfc, with asymmetric algorithms only."""
+
+import json
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from joserfc import jwk, jws
+from joserfc.errors import JoseError, SecurityWarning
+
+from cardwatch.cards.document import Json, JsonObject
+from cardwatch.errors import CardwatchError
+
+ALGORITHMS = ["ES256", "ES384", "ES512", "ES256K", "RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
+ALGORITHMS += ["EdDSA", "Ed25519", "Ed448"]
+MAX_KEYS = 64
+_ALGORITHM_OF_CURVE = {"P-256": "ES256", "P-384": "ES384", "P-521": "ES512", "Ed25519": "EdDSA", "Ed448": "EdDSA"}
+_BAD_INPUT = (JoseError, ValueError, TypeError, KeyError, AttributeError, AssertionError)
+
+_REGISTRY = jws.JWSRegistry(algorithms=ALGORITHMS, strict_check_header=False)
+_REGISTRY.max_header_length = 16 * 1024
+# joserfc warns at every use of "EdDSA", which is the name that the A2A SDKs sign with.
+warnings.filterwarnings("ignore", category=SecurityWarning)
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    kid: str
+    thumbprint: str
+    key: Any
+
+
+def read_key_set(document: Json) -> list[PublicKey]:
+    """The usable keys of a JWK set. One bad key does not spoil the others."""
+    entries = document.get("keys", [document] if "kty" in document else None) if isinstance(document, dict) else None
+    if not isinstance(entries, list):
+        raise CardwatchError('the document is not a key set: it has no "keys" list')
+    keys = []
+    for entry in entries[:MAX_KEYS]:
+        if isinstance(entry, dict) and entry.get("kty") in ("EC", "RSA", "OKP") and entry.get("use", "sig") == "sig":
+            try:
+                key = jwk.import_key({name: value for name, value in entry.items() if name != "d"})
+                keys.append(PublicKey(str(entry.get("kid", "")), key.thumbprint(), key))
+            except _BAD_INPUT:
+                continue
+    return keys
+
+
+def signature_holds(protected: str, signature: str, payload: bytes, key: PublicKey) -> bool:
+    try:
+        jws.deserialize_compact(f"{protected}..{signature}", key.key, registry=_REGISTRY, payload=payload)
+    except _BAD_INPUT:
+        return False
+    return True
+
+
+@dataclass(frozen=True, repr=False)
+class PrivateKey:
+    """A signing key. It has no repr, so that no crash screen can show it."""
+
+    secret: JsonObject
+
+    @classmethod
+    def generate(cls) -> "PrivateKey":
+        return cls._named(jwk.ECKey.generate_key("P-256"))
+
+    @classmethod
+    def parse(cls, text: str) -> "PrivateKey":
+        """From a private JWK or PEM."""
+        if text.lstrip().startswith("{"):
+            attempts: list[Any] = [lambda: jwk.import_key(json.loads(text))]
+        else:
+            attempts = [lambda kind=kind: kind.import_key(text) for kind in (jwk.ECKey, jwk.RSAKey, jwk.OKPKey)]
+        for attempt in attempts:
+            try:
+                key = attempt()
+                if key.is_private and key.key_type != "oct":
+                    named = cls._named(key)
+                    named.sign(b"can this key sign?")
+                    return named
+            except _BAD_INPUT:
+                continue
+        raise CardwatchError("that is not a private EC, RSA or Ed25519 key in JWK or unencrypted PEM form")
+
+    @classmethod
+    def _named(cls, key: Any) -> "PrivateKey":
+        secret = key.as_dict(private=True)
+        algorithm = _ALGORITHM_OF_CURVE.get(secret.get("crv"), "RS256")
+        return cls({"kid": key.thumbprint(), "alg": algorithm, "use": "sig", **secret})
+
+    @property
+    def kid(self) -> str:
+        return str(self.secret["kid"])
+
+    @property
+    def thumbprint(self) -> str:
+        return jwk.import_key(self.secret).thumbprint()
+
+    def public(self) -> JsonObject:
+        public = dict(jwk.import_key(self.secret).as_dict(private=False))
+        public.pop("key_ops", None)
+        return public
+
+    def sign(self, payload: bytes) -> JsonObject:
+        header = {"alg": self.secret["alg"], "kid": self.kid, "typ": "JOSE"}
+        token = jws.serialize_compact(header, payload, jwk.import_key(self.secret), registry=_REGISTRY)
+        protected, _, signature = token.split(".")
+        return {"protected": protected, "signature": signature}

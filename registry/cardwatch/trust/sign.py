@@ -1,0 +1,16 @@
+"""Signing our own cards so that plain RFC 8785 and the official Python SDK both verify them."""
+
+from collections.abc import Sequence
+
+from cardwatch.cards.document import JsonObject
+from cardwatch.errors import AgentCardError
+from cardwatch.trust.jws import PrivateKey
+from cardwatch.trust.recipes import payloads, unsigned_part
+
+
+def sign(document: JsonObject, keys: Sequence[PrivateKey], *, for_sdk: bool) -> JsonObject:
+    """The document with fresh signatures in place of any it had: one a key, or two where the bytes differ."""
+    forms = list(payloads(document, ("plain", "sdk1-upgraded") if for_sdk else ("plain",)))
+    if not forms or forms[0].recipe != "plain":
+        raise AgentCardError("the card cannot be signed: it holds a lone surrogate or an integer beyond 2^53")
+    return unsigned_part(document) | {"signatures": [key.sign(form.data) for key in keys for form in forms]}

@@ -1,0 +1,37 @@
+"""The `signatures` member as it is served, before any key is at hand."""
+
+import base64
+from dataclasses import dataclass
+
+from cardwatch.cards.document import Json, JsonObject, parse_json
+from cardwatch.errors import NotACard
+
+MAX_SIGNATURES = 16
+
+
+@dataclass(frozen=True)
+class Signature:
+    protected: str
+    signature: str
+    algorithm: str = ""  # empty if the header cannot be read
+    kid: str = ""
+    jku: str = ""
+
+
+def _signature(entry: Json) -> Signature:
+    protected, signature = entry["protected"], str(entry.get("signature", ""))
+    try:
+        header = parse_json(base64.urlsafe_b64decode(protected + "==="))
+    except (ValueError, NotACard):
+        header = None
+    if not isinstance(header, dict):
+        return Signature(protected, signature)
+    return Signature(protected, signature, *(str(header.get(name, "")) for name in ("alg", "kid", "jku")))
+
+
+def read_signatures(document: JsonObject) -> list[Signature]:
+    """The entries in JWS form."""
+    entries = document.get("signatures")
+    entries = entries if isinstance(entries, list) else [entries]
+    in_jws_form = [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("protected"), str)]
+    return [_signature(entry) for entry in in_jws_form[:MAX_SIGNATURES]]

@@ -1,0 +1,80 @@
+"""Checking a card's signatures against the keys that are trusted for it."""
+
+from collections.abc import Iterator, Sequence
+from itertools import tee
+from typing import TYPE_CHECKING
+
+from cardwatch.cards.model import Card
+from cardwatch.text import listing
+from cardwatch.trust.signatures import Signature, read_signatures
+from cardwatch.trust.verdict import Trust, Verdict
+
+if TYPE_CHECKING:
+    from cardwatch.trust.jws import PublicKey
+    from cardwatch.trust.recipes import Payload
+
+
+def _match(
+    signature: Signature, keys: Sequence["PublicKey"], candidates: Iterator["Payload"]
+) -> "tuple[PublicKey, Payload] | None":
+    from cardwatch.trust.jws import signature_holds
+
+    for payload in candidates:
+        for key in keys:
+            if signature_holds(signature.protected, signature.signature, payload.data, key):
+                return key, payload
+    return None
+
+
+def _keys_named_by(signature: Signature, keys: Sequence["PublicKey"]) -> list["PublicKey"]:
+    return [key for key in keys if key.kid == signature.kid or not signature.kid or not key.kid][:4]
+
+
+def _is_asymmetric(signature: Signature) -> bool:
+    return signature.algorithm.startswith(("ES", "RS", "PS", "Ed"))
+
+
+def _why_none_holds(signatures: list[Signature], keys: Sequence["PublicKey"], outage: str) -> tuple[Trust, str]:
+    usable = [signature for signature in signatures if _is_asymmetric(signature)]
+    if not usable:
+        algorithm = signatures[0].algorithm
+        return Trust.INVALID, f"the algorithm '{algorithm}' is not allowed" if algorithm else "the header is unreadable"
+    if checked := [signature.kid for signature in usable if _keys_named_by(signature, keys)]:
+        return Trust.INVALID, f"the card does not match its signature by key {listing(dict.fromkeys(checked))}"
+    if outage:
+        return Trust.KEYS_UNREACHABLE, outage
+    return Trust.UNKNOWN_KEY, f"no trusted key has the id {listing(dict.fromkeys(each.kid for each in usable))}"
+
+
+def verify(card: Card, keys: Sequence["PublicKey"], outage: str = "") -> Verdict:
+    """One good signature is enough, and the one that covers most decides. `outage` says why keys may be missing."""
+    if not card.document.get("signatures"):
+        return Verdict()
+    signatures = read_signatures(card.document)
+    claimed = tuple(dict.fromkeys(signature.kid for signature in signatures))
+    if not signatures:
+        return Verdict(Trust.INVALID, "the signatures are not in JWS form")
+    if card.duplicate_members:
+        return Verdict(Trust.INVALID, f"the member '{card.duplicate_members[0]}' appears twice", claimed=claimed)
+
+    from cardwatch.trust.coverage import unsigned_paths
+    from cardwatch.trust.recipes import payloads
+
+    checkable = [(each, named) for each in signatures if _is_asymmetric(each) and (named := _keys_named_by(each, keys))]
+    streams = tee(payloads(card.document), len(checkable))
+    matches = [match for pair, stream in zip(checkable, streams, strict=True) if (match := _match(*pair, stream))]
+    if not matches:
+        return Verdict(*_why_none_holds(signatures, keys, outage), claimed=claimed)
+    best = max((payload for _, payload in matches), key=lambda payload: len(payload.covered()))
+    matched = {payload.recipe: payload for _, payload in matches}
+    left_out = {recipe: unsigned_paths(card.document, payload.covered()) for recipe, payload in matched.items()}
+    unsigned = left_out[best.recipe]
+    return Verdict(
+        Trust.PARTIAL if unsigned else Trust.VERIFIED,
+        f"the signature leaves out {listing(unsigned)}" if unsigned else "",
+        best.recipe,
+        unsigned,
+        # A key vouches only for what it signed: a narrow signature lifted from an honest card introduces nobody.
+        {key.thumbprint: key.kid for key, payload in matches if set(left_out[payload.recipe]) <= set(unsigned)},
+        claimed,
+    )

@@ -1,0 +1,1 @@
+"""The terminal interface: the dashboard, the commands and the demo."""
