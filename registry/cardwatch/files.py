@@ -4,7 +4,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from cardwatch.errors import CardwatchError
+from cardwatch.cards.document import Json, parse_json
+from cardwatch.errors import CardwatchError, NotACard
 
 
 def absolute(path: str | Path) -> Path:
@@ -17,6 +18,13 @@ def read_file(path: str | Path) -> bytes:
         return Path(path).expanduser().read_bytes()
     except OSError as error:
         raise CardwatchError(f"cannot read {path}: {error.strerror}; check the path") from None
+
+
+def read_json(path: str | Path) -> Json:
+    try:
+        return parse_json(read_file(path))
+    except NotACard as error:
+        raise CardwatchError(f"{path}: {error}") from None
 
 
 def read_text(path: str | Path) -> str:

@@ -72,9 +72,12 @@ def parse_json(body: bytes, duplicates: list[str] | None = None) -> Json:
     return value
 
 
-def write_json(value: Json) -> bytes:
+def write_json(value: Json, *, compact: bool = False) -> bytes:
+    text = json.dumps(
+        value, ensure_ascii=False, indent=None if compact else 2, separators=(",", ":" if compact else ": ")
+    )
     # A lone surrogate has no UTF-8 form; backslashreplace happens to write its JSON escape.
-    return (json.dumps(value, indent=2, ensure_ascii=False) + "\n").encode(errors="backslashreplace")
+    return text.encode(errors="backslashreplace")
 
 
 def fingerprint(value: Json) -> str:

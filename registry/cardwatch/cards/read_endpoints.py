@@ -56,7 +56,7 @@ def _home_made(scope: Members) -> Iterator[Endpoint]:
                 url, path = item.peek(*spellings.ENDPOINT_URL), item.path_of(*spellings.ENDPOINT_URL)
                 binding = spellings.BINDINGS.get(fold(item.text(*spellings.BINDING)), "")
                 label = label or item.text("name")
-            if is_url(url) and fold(label) not in spellings.NOT_FOR_CALLS:
+            if isinstance(url, str) and is_url(url) and fold(label) not in spellings.NOT_FOR_CALLS:
                 yield Endpoint(url.split()[0], binding, path=path)
 
 

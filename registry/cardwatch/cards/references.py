@@ -27,8 +27,8 @@ def _walk(schema: Json, base: str) -> Iterator[tuple[JsonObject, str]]:
         yield schema, base
         for keyword, value in schema.items():
             if keyword not in _DATA and isinstance(value, (dict, list)):
-                named = keyword in _MAPS_OF_SCHEMAS and isinstance(value, dict)
-                yield from _walk(list(value.values()) if named else value, base)
+                named = keyword in _MAPS_OF_SCHEMAS
+                yield from _walk(list(value.values()) if named and isinstance(value, dict) else value, base)
 
 
 def _is_meta_schema(url: str) -> bool:

@@ -7,8 +7,20 @@ PROTOCOL_VERSION = ("protocolVersion", "a2aVersion")
 PROVIDER_NAME = ("organization", "organisation", "name")
 LINKS = {"documentation": ("documentationUrl", "documentation"), "icon": ("iconUrl",), "homepage": ("homepage",)}
 
-ENDPOINT = ("a2aEndpoint", "a2aUrl", "endpoint", "endpointUrl", "apiEndpoint", "serviceUrl", "serviceEndpoint")
-ENDPOINT += ("apiUrl", "apiBase", "baseUrl", "entry", "inbox")
+ENDPOINT = (
+    "a2aEndpoint",
+    "a2aUrl",
+    "endpoint",
+    "endpointUrl",
+    "apiEndpoint",
+    "serviceUrl",
+    "serviceEndpoint",
+    "apiUrl",
+    "apiBase",
+    "baseUrl",
+    "entry",
+    "inbox",
+)
 ENDPOINT_LISTS = ("endpoints", "interfaces", "services")
 ENDPOINT_PARENTS = ("communication", "a2a", "api")
 ENDPOINT_URL = ("url", "endpoint", "baseUrl", "uri")

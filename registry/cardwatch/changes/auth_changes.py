@@ -24,7 +24,9 @@ class Credential:
     label: str = field(compare=False)
 
     def is_kind_of(self, wanted: "Credential") -> bool:
-        same = all(ours == theirs or not ours or not theirs for ours, theirs in zip(self.traits, wanted.traits, strict=True))
+        same = all(
+            ours == theirs or not ours or not theirs for ours, theirs in zip(self.traits, wanted.traits, strict=True)
+        )
         return same and (self.pkce or not wanted.pkce)
 
 
@@ -130,7 +132,9 @@ def _delegation_changes(old: Card, new: Card) -> Iterator[Change]:
     before, after = set(old.issuers), set(new.issuers)
     if after and (not before or before - after):
         lost = sorted(before - after)
-        summary = f"tokens from {listing(lost)} are refused" if lost else f"only {listing(sorted(after))} may issue tokens"
+        summary = (
+            f"tokens from {listing(lost)} are refused" if lost else f"only {listing(sorted(after))} may issue tokens"
+        )
         yield change("issuer-removed", "/issuers", summary, after=lost or sorted(after))
     elif before and not after:
         yield change("auth-dropped", "/issuers", "tokens from any issuer are now accepted")
@@ -158,6 +162,8 @@ def auth_changes(old: Card, new: Card, pairs: list[tuple[Skill, Skill]]) -> Iter
     on_card = [each for each in on_card if each.rule in felt or not pairs]
     yield from on_card
     said = [(each.rule, each.after) for each in on_card]
-    yield from (each for changes in on_skills for each in changes if each.skills and (each.rule, each.after) not in said)
+    yield from (
+        each for changes in on_skills for each in changes if each.skills and (each.rule, each.after) not in said
+    )
     if not any(card.requirements or any(skill.requirements for skill in card.skills) for card in (old, new)):
         yield from _unrequired_scheme_changes(old, new)

@@ -26,7 +26,11 @@ def origin_changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
 
 def identity_changes(old: Card, new: Card) -> Iterator[Change]:
     if old.name != new.name:
-        rule = "agent-renamed" if old.name and old.name.casefold().split() != new.name.casefold().split() else "card-reworded"
+        rule = (
+            "agent-renamed"
+            if old.name and old.name.casefold().split() != new.name.casefold().split()
+            else "card-reworded"
+        )
         yield change(rule, "/name", f"the name went from '{old.name}' to '{new.name}'", before=old.name, after=new.name)
     for member in ("description", "provider", "links"):
         if getattr(old, member) != getattr(new, member):
@@ -51,7 +55,11 @@ def capability_changes(old: Card, new: Card) -> Iterator[Change]:
         elif now.required and not (was and was.required):
             yield change("extension-required", path, f"the extension {uri} is now required")
         elif was is None or was.required != now.required:
-            yield change("extension-added", path, f"the extension {uri} is now optional" if was else f"the extension {uri} was added")
+            yield change(
+                "extension-added",
+                path,
+                f"the extension {uri} is now optional" if was else f"the extension {uri} was added",
+            )
         elif fingerprint(was.params or {}) != fingerprint(now.params or {}):
             rule = "required-extension-changed" if now.required else "extension-changed"
             yield change(rule, path, f"the params of the extension {uri} changed", before=was.params, after=now.params)

@@ -52,7 +52,13 @@ class Change:
 
 
 def change(
-    rule: str, path: str, summary: str, *skills: str, before: Json = None, after: Json = None, proof: tuple[Json, ...] = ()
+    rule: str,
+    path: str,
+    summary: str,
+    *skills: str,
+    before: Json = None,
+    after: Json = None,
+    proof: tuple[Json, ...] = (),
 ) -> Change:
     return Change(rule, RULES[rule].level, path, shorten(summary, 500), skills, before, after, proof)
 

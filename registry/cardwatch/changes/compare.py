@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
+from cardwatch.cards.document import leaves
 from cardwatch.changes import card_changes
 from cardwatch.changes.auth_changes import auth_changes
 from cardwatch.changes.change import Change, change
-from cardwatch.cards.document import leaves
 from cardwatch.changes.endpoint_changes import endpoint_changes
 from cardwatch.changes.mode_changes import mode_changes
 from cardwatch.changes.policy import Policy

@@ -48,7 +48,9 @@ def _what_was_lost(old: Endpoint, there: list[Endpoint]) -> tuple[str, str, str]
     return "protocol-removed", was, f"{old.url} speaks {now} but no longer {was}; only {was} callers are affected"
 
 
-def risky_moves(old_urls: Sequence[str], new_urls: Sequence[str], area: str, what: str, *skills: str) -> Iterator[Change]:
+def risky_moves(
+    old_urls: Sequence[str], new_urls: Sequence[str], area: str, what: str, *skills: str
+) -> Iterator[Change]:
     """Security changes among addresses that receive credentials: a new site, or encryption lost."""
     known = {normalise(url) for url in old_urls}
     old_hosts = {host_of(url) for url in old_urls} - {""}
@@ -113,7 +115,9 @@ def endpoint_changes(old: Card, new: Card) -> Iterator[Change]:
     ]
     for each in fresh + widened:
         how = " ".join(filter(None, (each.binding, each.protocol_version)))
-        yield change("endpoint-added", _path(each.url), f"the endpoint {each.url} was added{f' ({how})' if how else ''}")
+        yield change(
+            "endpoint-added", _path(each.url), f"the endpoint {each.url} was added{f' ({how})' if how else ''}"
+        )
     old_urls = [each.url for each in old.endpoints] + list(old.other_urls)
     yield from risky_moves(old_urls, [each.url for each in new.endpoints], "endpoint", "the endpoint")
     if old.dialect == Dialect.DUAL and new.dialect == Dialect.V1:

@@ -41,7 +41,9 @@ def affected(needs: Iterable[Need], change: Change) -> tuple[str, ...]:
 
 
 def unwanted_version(needs: Iterable[Need], accepted: Card, card: Card) -> Iterator[Change]:
-    left = {n.version for n in needs if satisfies(accepted.version, n.version) and not satisfies(card.version, n.version)}
+    left = {
+        n.version for n in needs if satisfies(accepted.version, n.version) and not satisfies(card.version, n.version)
+    }
     if left:
         summary = f"version {card.version or 'none'} does not fit the needed {', '.join(sorted(left))}"
         yield change("version-unwanted", "/version", summary, before=accepted.version, after=card.version)

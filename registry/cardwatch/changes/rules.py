@@ -129,6 +129,8 @@ _TABLE: dict[str, list[tuple[str, Level, str]]] = {
     ],
     "identity": [
         ("card-insecure", SECURITY, "The card is now redirected from https to http."),
+        ("card-removed", BREAKING, "In a diff of two folders, the new one lacks the card."),
+        ("card-added", MINOR, "In a diff of two folders, only the new one has the card."),
         ("card-redirected", REVIEW, "The card now comes from another site."),
         ("agent-renamed", REVIEW, "This may be another agent at the same address."),
         ("card-reworded", COSMETIC, "The description, provider or links changed."),

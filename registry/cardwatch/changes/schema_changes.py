@@ -47,7 +47,9 @@ class SchemaComparer:
         if before is None:
             return [SchemaChange(f"{side}-schema-added", "", "a schema is now declared")]
         if time.monotonic() > self._deadline:
-            return [SchemaChange("schema-undecided", "", f"the card's proofs passed the limit of {CARD_TIME_LIMIT:g} s")]
+            return [
+                SchemaChange("schema-undecided", "", f"the card's proofs passed the limit of {CARD_TIME_LIMIT:g} s")
+            ]
         (old, old_missing), (new, new_missing) = self._old.resolve(before), self._new.resolve(after)
         if fingerprint(old) == fingerprint(new):
             return []

@@ -63,7 +63,9 @@ def _place(path: str) -> tuple[str, ...]:
     return tuple(key for key in path_keys(path) if not key.isdecimal())
 
 
-def trust_changes(old: Snapshot | None, new: Snapshot, pins: Pins | None, *, required: bool = False) -> Iterator[Change]:
+def trust_changes(
+    old: Snapshot | None, new: Snapshot, pins: Pins | None, *, required: bool = False
+) -> Iterator[Change]:
     """Without `old` nothing was accepted yet. Without `pins`, the keys that signed `old` are the pinned ones."""
     was, now = old.verdict if old else Verdict(), new.verdict
     pins = pins or Pins(dict(was.signers))

@@ -73,5 +73,7 @@ class UnknownComparer:
                 grouped[self._rule(path, before[path], after[path]), member].append(path)
         for (rule, member), paths in grouped.items():
             verb = "disappeared" if rule == "unknown-member-removed" else "changed"
-            values = {path: sorted(after[path])[:3] for path in paths[:10]} if rule != "unknown-member-changed" else None
+            values = (
+                {path: sorted(after[path])[:3] for path in paths[:10]} if rule != "unknown-member-changed" else None
+            )
             yield change(rule, member, f"{listing(paths, 3)} {verb}", *skills, after=values)

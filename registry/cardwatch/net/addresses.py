@@ -33,7 +33,9 @@ class Address:
             return [self.url, *filter(None, [sibling(self.url)])]
         parts = split(self.url)
         path = parts.path.rstrip("/").removesuffix("/.well-known")
-        well_known = [self.origin + base + name for base in dict.fromkeys((path, "")) for name in (CARD_PATH, OLD_CARD_PATH)]
+        well_known = [
+            self.origin + base + name for base in dict.fromkeys((path, "")) for name in (CARD_PATH, OLD_CARD_PATH)
+        ]
         return [self.url, *well_known] if path or parts.query else [*well_known, self.origin + "/"]
 
 
@@ -48,7 +50,10 @@ def parse_address(text: str) -> Address:
     if parts.username or parts.password:
         raise CardwatchError("an address must not hold a password, since it is stored; use --header NAME=env:VAR")
     plausible = not bare or "." in host or ":" in parts.netloc or host == "localhost"
-    if not (is_http(url) and _HOST.fullmatch(host) and host[0] != "." and plausible and typed.isprintable()) or " " in typed:
+    if (
+        not (is_http(url) and _HOST.fullmatch(host) and host[0] != "." and plausible and typed.isprintable())
+        or " " in typed
+    ):
         raise CardwatchError(f"'{shorten(text.strip())}' is not an http(s) URL, a domain or an e-mail address")
     is_domain = bare and not parts.path.strip("/") and not parts.port and not as_ip(host) and not is_local(url)
     return Address(url.partition("#")[0], host if is_domain else "")

@@ -46,7 +46,9 @@ def remarks(address: Address, found: Found) -> list[str]:
         notes.append("the card is served under the old file name, agent.json")
     path = split(address.url).path.strip("/")
     if path and not address.names_a_file and f"/{path}" not in found.url and not _is_under(found.card, address):
-        notes.append(f"this is the host's own card and names no endpoint under /{path}; check that it is the one you mean")
+        notes.append(
+            f"this is the host's own card and names no endpoint under /{path}; check that it is the one you mean"
+        )
     return notes
 
 
@@ -55,7 +57,9 @@ def _nothing_found(address: Address, failures: dict[str, FetchError]) -> FetchEr
     status = next((each for each in (NEEDS_CREDENTIALS, NOT_A_CARD) if each in statuses), UNREACHABLE)
     tried = "; ".join(f"{url} ({failure})" for url, failure in failures.items())
     retry_after = max(failure.retry_after for failure in failures.values())
-    return FetchError(f"no card found for {address.domain or address.url} ({status}); tried {tried}", status, retry_after=retry_after)
+    return FetchError(
+        f"no card found for {address.domain or address.url} ({status}); tried {tried}", status, retry_after=retry_after
+    )
 
 
 class _Search:

@@ -8,7 +8,13 @@ UNREACHABLE, NEEDS_CREDENTIALS, NOT_A_CARD = "unreachable", "needs-credentials",
 
 class FetchError(CardwatchError):
     def __init__(
-        self, message: str, status: str = UNREACHABLE, *, answered: bool = False, gone: bool = False, retry_after: float = 0
+        self,
+        message: str,
+        status: str = UNREACHABLE,
+        *,
+        answered: bool = False,
+        gone: bool = False,
+        retry_after: float = 0,
     ) -> None:
         super().__init__(message)
         self.status = status  # what the peer's status becomes

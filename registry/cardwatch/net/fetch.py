@@ -28,7 +28,11 @@ from cardwatch.text import shorten
 TIME_LIMIT = 10.0
 MAX_REDIRECTS = 5
 _REDIRECTS = (301, 302, 303, 307, 308)
-_HEADERS = {"user-agent": f"cardwatch/{__version__}", "accept": "application/json, */*;q=0.5", "accept-encoding": "gzip"}
+_HEADERS = {
+    "user-agent": f"cardwatch/{__version__}",
+    "accept": "application/json, */*;q=0.5",
+    "accept-encoding": "gzip",
+}
 _NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
@@ -54,7 +58,9 @@ class Reply:
         what = f"HTTP {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
         what += f" (redirected to {shorten(self.url, 200)})" if self.redirects else ""
         if self.status in (401, 403):
-            raise FetchError(f"{what}: it needs credentials; give --header NAME=env:VAR", NEEDS_CREDENTIALS, answered=True)
+            raise FetchError(
+                f"{what}: it needs credentials; give --header NAME=env:VAR", NEEDS_CREDENTIALS, answered=True
+            )
         retry_after = _retry_after(self.headers.get("retry-after", ""))
         raise FetchError(what, answered=True, gone=self.status in (404, 405, 410), retry_after=retry_after)
 
@@ -70,7 +76,12 @@ def _parse(url: str) -> tuple[httpx.URL, str]:
     """The URL as the transport will read it, which is the reading that the policy must judge, and its origin."""
     try:
         target = httpx.URL(url)
-        if target.scheme in ("http", "https") and target.raw_host and not target.userinfo and (target.port or 0) < 65536:
+        if (
+            target.scheme in ("http", "https")
+            and target.raw_host
+            and not target.userinfo
+            and (target.port or 0) < 65536
+        ):
             return target, f"{target.scheme}://{target.netloc.decode()}"
     except (httpx.InvalidURL, ValueError):
         pass
@@ -193,7 +204,14 @@ class Fetcher:
         return min(reaches)
 
     async def _exchange(
-        self, method: str, url: httpx.URL, origin: str, access: Access, limit: Reach, headers: dict[str, str], body: bytes | None
+        self,
+        method: str,
+        url: httpx.URL,
+        origin: str,
+        access: Access,
+        limit: Reach,
+        headers: dict[str, str],
+        body: bytes | None,
     ) -> Reply:
         proxy = self._transports.proxy_for(origin)
         reach = await self._judge(url.raw_host.decode(), limit, bool(proxy))

@@ -62,13 +62,18 @@ def check_resource(kind: str, body: bytes) -> None:
 
         read_key_set(document)
     elif not isinstance(document, (dict, bool)) or (
-        isinstance(document, dict) and document.keys() & {"error", "message", "detail"} and not document.keys() & {"type", "properties", "$defs", "$schema"}
+        isinstance(document, dict)
+        and document.keys() & {"error", "message", "detail"}
+        and not document.keys() & {"type", "properties", "$defs", "$schema"}
     ):
         raise CardwatchError("the document is not a JSON Schema")
 
 
 def _matches_digest(body: bytes, integrity: str) -> bool:
-    actual = {f"{name}-{base64.b64encode(hashlib.new(name, body).digest()).decode()}" for name in ("sha256", "sha384", "sha512")}
+    actual = {
+        f"{name}-{base64.b64encode(hashlib.new(name, body).digest()).decode()}"
+        for name in ("sha256", "sha384", "sha512")
+    }
     return bool(actual & set(integrity.split()))
 
 
@@ -135,15 +140,19 @@ async def _verdict(
     return await asyncio.to_thread(verify, card, keys, outage), keys
 
 
-async def follow_links(card: Card, body: bytes, url: str, load: Load, given_keys: str = "") -> Linked:
+async def follow_schemas(snapshot: Snapshot, load: Load) -> Linked:
     resources: dict[Link, Resource] = {}
-    documents = await _schemas(card, url, load, resources)
+    return Linked(replace(snapshot, documents=await _schemas(snapshot.card, snapshot.url, load, resources)), resources)
+
+
+async def follow_links(card: Card, body: bytes, url: str, load: Load, given_keys: str = "") -> Linked:
+    linked = await follow_schemas(Snapshot(card, body, url), load)
     keys: list[PublicKey] = []
     if read_signatures(card.document):
         links = key_links(card, url, given_keys)
-        verdict, keys = await _verdict(card, links, load, resources, fresh=False)
+        verdict, keys = await _verdict(card, links, load, linked.resources, fresh=False)
         if verdict.failed:
-            verdict, keys = await _verdict(card, links, load, resources, fresh=True)
+            verdict, keys = await _verdict(card, links, load, linked.resources, fresh=True)
     else:
         verdict = verify(card, keys)
-    return Linked(Snapshot(card, body, url, documents, verdict), resources, [key.thumbprint for key in keys])
+    return Linked(replace(linked.snapshot, verdict=verdict), linked.resources, [key.thumbprint for key in keys])

@@ -1,4 +1,4 @@
-"""Reading from our own engine. The standard library's client starts far quicker than httpx, and `degrade` waits on it."""
+"""Reading from our own engine. `degrade` waits on this, and http.client starts far quicker than httpx."""
 
 from http.client import HTTPConnection, HTTPException
 

@@ -1,16 +1,17 @@
 """Fetching what a card links to."""
 
-from cardwatch.cards.urls import is_http
+from cardwatch.cards.urls import is_http, origin_of
 from cardwatch.errors import CardwatchError
 from cardwatch.files import read_file
 from cardwatch.net.access import Access
 from cardwatch.net.fetch import Fetcher
 from cardwatch.net.links import GIVEN_KEYS, KEYS, Link, Load, Resource, check_resource
 from cardwatch.net.policy import Reach
-from cardwatch.cards.urls import origin_of
 
 
-async def fetch_link(fetcher: Fetcher, link: Link, access: Access, limit: Reach, etag: str = "") -> tuple[bytes, str] | None:
+async def fetch_link(
+    fetcher: Fetcher, link: Link, access: Access, limit: Reach, etag: str = ""
+) -> tuple[bytes, str] | None:
     """The body and its ETag, or None if the given ETag still holds."""
     if link.kind == GIVEN_KEYS and not is_http(link.url):
         body, etag = read_file(link.url), ""

@@ -81,6 +81,9 @@ class Agents(Table):
     def by_id(self, id_: int) -> Agent | None:
         return next(iter(self._select("id = ?", id_)), None)
 
+    def by_ids(self, ids: list[int]) -> list[Agent]:
+        return self._select("id IN (SELECT value FROM json_each(?))", json.dumps(ids))
+
     def at_address(self, address: str) -> Agent | None:
         return next(iter(self._select("address = ? AND kind = ?", address, PEER)), None)
 

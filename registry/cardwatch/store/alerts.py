@@ -78,8 +78,18 @@ def _key(change: Change) -> str:
 class Alerts(Table):
     def _select(self, where: str, *parameters: object) -> list[Alert]:
         return [
-            Alert(id_, agent_id, name, Change.from_json(json.loads(change)), json.loads(affects), json.loads(notes), *plain)
-            for id_, agent_id, name, change, affects, notes, *plain in self._db.rows(f"{_SELECT} WHERE {where}", *parameters)
+            Alert(
+                id_,
+                agent_id,
+                name,
+                Change.from_json(json.loads(change)),
+                json.loads(affects),
+                json.loads(notes),
+                *plain,
+            )
+            for id_, agent_id, name, change, affects, notes, *plain in self._db.rows(
+                f"{_SELECT} WHERE {where}", *parameters
+            )
         ]
 
     def by_id(self, id_: int) -> Alert | None:
@@ -93,7 +103,8 @@ class Alerts(Table):
 
     def inbox(self, now: float, *, everything: bool = False) -> list[Alert]:
         """Worst first. Within a level, what hits our agents and is unseen leads. An incident stands for its members."""
-        order = "ORDER BY closed_at IS NOT NULL, muted, rank, affects = '[]', acknowledged_at IS NOT NULL, opened_at DESC, alerts.id"
+        order = """ORDER BY closed_at IS NOT NULL, muted, rank, affects = '[]', acknowledged_at IS NOT NULL,
+            opened_at DESC, alerts.id"""
         if everything:
             return self._select(f"incident_id IS NULL {order}")
         return self._select(f"{_OPEN} AND incident_id IS NULL AND {_AWAKE} {order}", now)

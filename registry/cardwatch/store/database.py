@@ -124,7 +124,8 @@ class Database:
             return
         self.ensure_writable()
         self.rows("BEGIN IMMEDIATE")
-        self._session.after_commit = committed = []
+        committed: list[Callable[[], None]] = []
+        self._session.after_commit = committed
         try:
             yield
             self.rows("COMMIT")
@@ -156,6 +157,8 @@ class Database:
         """A consistent copy, which appears whole or not at all."""
         self.rows("SELECT 1")
         assert self._session.connection
+        if destination.resolve() == self.path.resolve():
+            raise StoreError(f"{destination} is the registry itself; back it up to another file")
         partial = destination.with_name(f".{destination.name}.{os.getpid()}")
         try:
             partial.touch(0o600)
@@ -173,6 +176,11 @@ class Database:
         if self._session.connection:
             self._session.connection.close()
             self._session.connection = None
+
+
+def load_fields(stored: str) -> dict[str, Any]:
+    """A JSON object as the fields of a frozen dataclass, whose lists are tuples."""
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(stored).items()}
 
 
 class Table:

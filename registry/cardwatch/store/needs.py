@@ -3,7 +3,7 @@
 import json
 
 from cardwatch.changes.needs import Need
-from cardwatch.store.database import Table
+from cardwatch.store.database import Table, load_fields
 
 _TERMS = ("scopes", "version", "binding", "capabilities", "samples")
 
@@ -12,7 +12,7 @@ class Needs(Table):
     def _select(self, where: str, *parameters: object) -> list[Need]:
         sql = f"SELECT agent, name, skill, terms FROM needs JOIN agents ON agents.id = peer_id WHERE {where}"
         return [
-            Need(*names, **{term: tuple(v) if isinstance(v, list) else v for term, v in json.loads(terms).items()})
+            Need(*names, **load_fields(terms))
             for *names, terms in self._db.rows(f"{sql} ORDER BY agent, name, skill", *parameters)
         ]
 
@@ -21,6 +21,11 @@ class Needs(Table):
 
     def of_peer(self, peer_id: int) -> list[Need]:
         return self._select("peer_id = ?", peer_id)
+
+    def of_owned(self, owned_id: int, public_url: str, engine_path: str) -> list[Need]:
+        """Needs of one of our cards, whether declared on it or on a peer entry that watches it."""
+        watching = "SELECT agent_id FROM polls WHERE url != '' AND (url = ?2 OR substr(url, -length(?3)) = ?3)"
+        return self._select(f"peer_id = ?1 OR peer_id IN ({watching})", owned_id, public_url, engine_path)
 
     def save(self, peer_id: int, need: Need) -> None:
         terms = json.dumps({term: getattr(need, term) for term in _TERMS})

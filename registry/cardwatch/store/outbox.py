@@ -53,4 +53,6 @@ class Outbox(Table):
         self._db.write("DELETE FROM outbox WHERE id = ?", letter_id)
 
     def failed(self, letter_id: int, problem: str, due: float) -> None:
-        self._db.write("UPDATE outbox SET attempts = attempts + 1, problem = ?, due = ? WHERE id = ?", problem, due, letter_id)
+        self._db.write(
+            "UPDATE outbox SET attempts = attempts + 1, problem = ?, due = ? WHERE id = ?", problem, due, letter_id
+        )

@@ -62,8 +62,8 @@ class Polls(Table):
     def unpaused_targets(self) -> list[Target]:
         return list(map(Target._make, self._db.rows(f"{_TARGETS} WHERE +due IS NOT NULL")))
 
-    def due_ids(self, now: float, most: int) -> list[int]:
-        return [row[0] for row in self._db.rows("SELECT agent_id FROM polls WHERE due <= ? ORDER BY due LIMIT ?", now, most)]
+    def due(self, now: float, most: int) -> list[tuple[int, float]]:
+        return self._db.rows("SELECT agent_id, due FROM polls WHERE due <= ? ORDER BY due LIMIT ?", now, most)
 
     def overdue_ids(self, now: float, grace: float) -> set[int]:
         """Peers whose poll is late by a whole interval, and by `grace` at least."""
@@ -122,9 +122,11 @@ class Polls(Table):
         )
 
     def histories(self, ids: Sequence[int]) -> dict[int, PollHistory]:
-        rows = self._db.rows(f"SELECT agent_id, polled_at, due, url, recent FROM polls WHERE agent_id IN {_IDS}", json.dumps(ids))
+        rows = self._db.rows(
+            f"SELECT agent_id, polled_at, due, url, recent FROM polls WHERE agent_id IN {_IDS}", json.dumps(ids)
+        )
         return {
-            id_: PollHistory(*facts, [int(recent[at : at + _WIDTH]) for at in range(0, len(recent), _WIDTH)])
+            id_: PollHistory._make((*facts, [int(recent[at : at + _WIDTH]) for at in range(0, len(recent), _WIDTH)]))
             for id_, *facts, recent in rows
         }
 

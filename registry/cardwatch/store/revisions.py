@@ -22,9 +22,13 @@ class Revision(NamedTuple):
 
 
 class Revisions(Table):
-    def add(self, agent_id: int, snapshot: Snapshot, seen_at: float, level: Level | None, summary: str, identity: str = "") -> int:
+    def add(
+        self, agent_id: int, snapshot: Snapshot, seen_at: float, level: Level | None, summary: str, identity: str = ""
+    ) -> int:
         with self._db.transaction():
-            number: int = self._db.value("SELECT coalesce(max(number), 0) + 1 FROM revisions WHERE agent_id = ?", agent_id)
+            number: int = self._db.value(
+                "SELECT coalesce(max(number), 0) + 1 FROM revisions WHERE agent_id = ?", agent_id
+            )
             values = {
                 "agent_id": agent_id,
                 "number": number,
@@ -46,11 +50,19 @@ class Revisions(Table):
     def load(self, agent_id: int, number: int) -> Snapshot | None:
         sql = "SELECT body, url, documents, verdict, redirected_to FROM revisions WHERE agent_id = ? AND number = ?"
         for body, url, documents, verdict, redirected_to in self._db.rows(sql, agent_id, number):
-            return Snapshot(read_card(body), body, url, json.loads(documents), Verdict.from_json(json.loads(verdict)), redirected_to)
+            return Snapshot(
+                read_card(body), body, url, json.loads(documents), Verdict.from_json(json.loads(verdict)), redirected_to
+            )
         return None
 
     def body(self, agent_id: int, number: int) -> bytes:
         return self._db.value("SELECT body FROM revisions WHERE agent_id = ? AND number = ?", agent_id, number) or b""
+
+    def current_verdict(self, agent_id: int) -> Verdict:
+        sql = (
+            "SELECT verdict FROM revisions JOIN agents ON agents.id = agent_id AND revision = number WHERE agent_id = ?"
+        )
+        return Verdict.from_json(json.loads(self._db.value(sql, agent_id) or "{}"))
 
     def history(self, agent_id: int) -> list[Revision]:
         sql = "SELECT number, seen_at, version, level, summary FROM revisions WHERE agent_id = ? ORDER BY number DESC"

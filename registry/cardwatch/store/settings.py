@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from cardwatch.changes.policy import Policy
 from cardwatch.net.access import Access
+from cardwatch.store.database import load_fields
 
 
 @dataclass(frozen=True)
@@ -46,4 +47,4 @@ _DEFAULTS = asdict(Settings())
 
 @lru_cache(maxsize=1024)
 def load_settings(stored: str) -> Settings:
-    return Settings(**{name: tuple(v) if isinstance(v, list) else v for name, v in json.loads(stored).items()})
+    return Settings(**load_fields(stored))

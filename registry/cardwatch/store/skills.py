@@ -38,9 +38,12 @@ class Skills(Table):
         sql = "SELECT skill, name, description, keywords, has_schema, id FROM skills WHERE agent_id = ?"
         stored = {row[:-1]: row[-1] for row in self._db.rows(sql, agent_id)}
         wanted = dict.fromkeys(map(_row, card.skills))
-        self._db.write_many("DELETE FROM skills WHERE id = ?", [(id_,) for row, id_ in stored.items() if row not in wanted])
         self._db.write_many(
-            "INSERT INTO skills (agent_id, agent, skill, name, description, keywords, has_schema) VALUES (?, ?, ?, ?, ?, ?, ?)",
+            "DELETE FROM skills WHERE id = ?", [(id_,) for row, id_ in stored.items() if row not in wanted]
+        )
+        self._db.write_many(
+            "INSERT INTO skills (agent_id, agent, skill, name, description, keywords, has_schema) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
             [(agent_id, agent, *row) for row in wanted if row not in stored],
         )
 

@@ -2,7 +2,8 @@
 
 from cardwatch.cards.document import Json, JsonObject, child_path, path_keys
 from cardwatch.cards.members import fold
-from cardwatch.trust.recipes import DEFAULTS_03, unsigned_part
+from cardwatch.trust.recipes import DEFAULTS_03
+from cardwatch.trust.signatures import unsigned_part
 
 _FALSE_WHEN_ABSENT = ("required", "pkcerequired", "statetransitionhistory", "supportsauthenticatedextendedcard")
 

@@ -13,7 +13,8 @@ import rfc8785
 
 from cardwatch.cards.document import Json, JsonObject, child_path
 from cardwatch.cards.spellings import SCHEME_WRAPPERS
-from cardwatch.trust.shapes import ANY_NAME, CARD_1, CARD_03, Shape
+from cardwatch.trust.shapes import ANY_NAME, CARD_03, CARD_1, Shape
+from cardwatch.trust.signatures import unsigned_part
 
 Tree = Any
 Step = Callable[[Tree], Tree]
@@ -21,8 +22,20 @@ DEFAULTS_03 = {"protocolVersion": "0.3.0", "preferredTransport": "JSONRPC"}
 _WRAPPERS = {kind: wrapper for wrapper, kind in SCHEME_WRAPPERS.items()}
 _FLOWS_BY_PREFERENCE = ("authorizationCode", "clientCredentials", "implicit", "password")
 _FALSE_BY_DEFAULT = ("required", "pkceRequired")
-_OPTIONAL_IN_1 = ("tenant", "examples", "inputModes", "outputModes", "extensions", "params", "refreshUrl")
-_OPTIONAL_IN_1 += ("securitySchemes", "securityRequirements", "bearerFormat", "oauth2MetadataUrl", "list")
+_OPTIONAL_IN_1 = (
+    "tenant",
+    "examples",
+    "inputModes",
+    "outputModes",
+    "extensions",
+    "params",
+    "refreshUrl",
+    "securitySchemes",
+    "securityRequirements",
+    "bearerFormat",
+    "oauth2MetadataUrl",
+    "list",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +94,9 @@ def _project_1(tree: Tree) -> Tree:
 
 def _project_03(tree: Tree) -> Tree:
     known = _project(tree, CARD_03)
-    return {key: member for key, member in known.items() if key not in DEFAULTS_03 or _value(member) != DEFAULTS_03[key]}
+    return {
+        key: member for key, member in known.items() if key not in DEFAULTS_03 or _value(member) != DEFAULTS_03[key]
+    }
 
 
 def _drop(tree: Tree, unwanted: Callable[[str, str, Leaf], bool], parent: str = "") -> Tree:
@@ -167,7 +182,9 @@ def _upgrade(tree: Tree) -> Tree:
         tree["securitySchemes"] = {name: _upgrade_scheme(scheme) for name, scheme in tree["securitySchemes"].items()}
     if _value(extended := tree.get("supportsAuthenticatedExtendedCard")):
         capabilities = tree.get("capabilities")
-        tree["capabilities"] = {"extendedAgentCard": extended} | (capabilities if isinstance(capabilities, dict) else {})
+        tree["capabilities"] = {"extendedAgentCard": extended} | (
+            capabilities if isinstance(capabilities, dict) else {}
+        )
     return tree
 
 
@@ -201,10 +218,6 @@ RECIPES: dict[str, tuple[tuple[Step, ...], Callable[[Json], bytes]]] = {
     "pruned": ((_prune,), rfc8785.dumps),
     "spec": ((_drop_false_defaults, _drop_optional_empties), rfc8785.dumps),
 }
-
-
-def unsigned_part(document: JsonObject) -> JsonObject:
-    return {key: value for key, value in document.items() if key != "signatures"}
 
 
 def payloads(document: JsonObject, recipes: tuple[str, ...] = tuple(RECIPES)) -> Iterator[Payload]:

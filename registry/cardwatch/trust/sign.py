@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from cardwatch.cards.document import JsonObject
 from cardwatch.errors import AgentCardError
 from cardwatch.trust.jws import PrivateKey
-from cardwatch.trust.recipes import payloads, unsigned_part
+from cardwatch.trust.recipes import payloads
+from cardwatch.trust.signatures import unsigned_part
 
 
 def sign(document: JsonObject, keys: Sequence[PrivateKey], *, for_sdk: bool) -> JsonObject:

@@ -35,3 +35,7 @@ def read_signatures(document: JsonObject) -> list[Signature]:
     entries = entries if isinstance(entries, list) else [entries]
     in_jws_form = [entry for entry in entries if isinstance(entry, dict) and isinstance(entry.get("protected"), str)]
     return [_signature(entry) for entry in in_jws_form[:MAX_SIGNATURES]]
+
+
+def unsigned_part(document: JsonObject) -> JsonObject:
+    return {key: value for key, value in document.items() if key != "signatures"}

@@ -40,5 +40,8 @@ class Verdict:
     def from_json(cls, stored: JsonObject) -> "Verdict":
         if not stored:
             return cls()
-        converted = {"trust": Trust(stored["trust"]), **{key: tuple(stored[key]) for key in ("unsigned_paths", "claimed")}}
+        converted: JsonObject = {
+            "trust": Trust(stored["trust"]),
+            **{key: tuple(stored[key]) for key in ("unsigned_paths", "claimed")},
+        }
         return cls(**(stored | converted))

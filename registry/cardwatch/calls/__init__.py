@@ -1,0 +1,1 @@
+"""Building, sending and checking one request to a skill."""

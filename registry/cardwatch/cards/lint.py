@@ -1,0 +1,162 @@
+"""Faults in a card as a document, judged by its own dialect."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import jsonschema_rs
+
+from cardwatch.cards.document import Json, child_path
+from cardwatch.cards.lint_schemas import SCHEMAS
+from cardwatch.cards.lint_secrets import leak_findings
+from cardwatch.cards.members import fold
+from cardwatch.cards.model import Card, Dialect, Endpoint, Finding
+from cardwatch.cards.urls import as_ip, host_of, is_http, is_local, split
+from cardwatch.text import shorten
+
+LINT_RULES = {
+    "missing-member": "A member that the card's dialect requires is absent.",
+    "wrong-type": "A member has the wrong type. It is read for what it plainly means, or else skipped.",
+    "invalid-member": "A member has a value that the card's dialect does not allow.",
+    "duplicate-member": "A JSON key appears twice, and readers disagree on which counts.",
+    "duplicate-skill": "Two skills have one id.",
+    "nonstandard-spelling": "A member is in snake_case, which only some clients read.",
+    "nonstandard-security": "A requirement mixes the 0.3 and 1.0 spellings.",
+    "home-made": "The card follows no known layout.",
+    "no-endpoint": "The card does not say where to send calls.",
+    "listen-address": "An endpoint is 0.0.0.0 or [::], which nobody can call.",
+    "local-endpoint": "An endpoint is localhost, which only its own machine can call.",
+    "placeholder-endpoint": "An endpoint was never filled in, or is no address.",
+    "insecure-endpoint": "An endpoint is plain http.",
+    "invalid-schema": "A skill's schema is not valid JSON Schema.",
+    "undefined-scheme": "A requirement names a security scheme that the card does not define.",
+    "secret": "Some text looks like a credential.",
+    "instructions": "Some text reads like a system prompt.",
+    "content-type": "The card is not served as JSON.",
+    "no-cors": "Browsers may not read the card.",
+    "no-etag": "The card has no ETag, so every poll fetches all of it.",
+    "no-304": "The server ignores its own ETag.",
+    "version-in-query": "The card's URL is versioned by query string, which caches get wrong.",
+    "old-file-name": "The card is served only as agent.json.",
+    "schema-unreachable": "A schema behind `$ref` cannot be fetched.",
+}
+_SEVERITIES = ("error", "warning", "note")
+_PLACEHOLDER = re.compile(r"[<>{}$\s]|replace|your[-_]|todo|changeme|placeholder", re.IGNORECASE)
+_EXAMPLE_HOST = re.compile(r"(^|\.)(example\.(com|org|net)|example|invalid)$")
+_MOST_FROM_THE_SCHEMA = 200
+
+
+@cache
+def _quick_check(dialect: Dialect) -> Any:
+    return jsonschema_rs.validator_for(SCHEMAS[dialect], offline=True)
+
+
+def _passes(validator: Any, value: Json) -> bool:
+    try:
+        return bool(validator.is_valid(value))
+    except ValueError:  # a lone surrogate cannot cross into Rust
+        return False
+
+
+def _dialect_findings(card: Card) -> Iterator[Finding]:
+    if card.dialect == Dialect.HOME_MADE:
+        yield Finding("home-made", "warning", "", "the card follows no known layout; A2A clients may not read it")
+        return
+    if _passes(_quick_check(card.dialect), card.document):
+        return
+    from jsonschema import Draft202012Validator
+
+    errors = Draft202012Validator(SCHEMAS[card.dialect]).iter_errors(card.document)
+    for _, error in zip(range(_MOST_FROM_THE_SCHEMA), errors, strict=False):
+        path = "".join(child_path("", key) for key in error.absolute_path)
+        rule, expected, found = str(error.validator), error.validator_value, error.instance
+        if rule == "required" and isinstance(expected, list) and isinstance(found, dict):
+            spelled = {fold(key): key for key in found}
+            for name in (name for name in expected if name not in found):
+                if key := spelled.get(fold(name)):
+                    yield Finding("nonstandard-spelling", "warning", child_path(path, key), f"write this as {name}")
+                else:
+                    yield Finding(
+                        "missing-member", "error", child_path(path, name), f"a {card.dialect} card requires it"
+                    )
+        elif rule == "type":
+            yield Finding("wrong-type", "warning", path, f"expected a value of type {expected}")
+        else:
+            title = error.schema.get("title") if isinstance(error.schema, dict) else None
+            yield Finding(
+                "invalid-member", "error", path, f"expected {title}" if title else shorten(error.message, 160)
+            )
+
+
+def _endpoint_finding(endpoint: Endpoint, served_at: str) -> tuple[str, str, str] | None:
+    url, host = shorten(endpoint.url), host_of(endpoint.url)
+    address = as_ip(host)
+    if address and address.is_unspecified:
+        return "listen-address", "error", f"{url} is an address to listen on; no caller can reach it"
+    if is_local(endpoint.url):
+        if not served_at or not is_local(served_at):
+            return "local-endpoint", "error" if served_at else "warning", f"only the agent's own machine can call {url}"
+        if split(served_at).port != split(endpoint.url).port:
+            return (
+                "local-endpoint",
+                "warning",
+                f"{url} names another port than the card is served on; is it a container's?",
+            )
+    elif _PLACEHOLDER.search(endpoint.url) or not (host or endpoint.binding == "GRPC"):
+        return "placeholder-endpoint", "error", f"'{url}' is a placeholder, not an address"
+    elif is_http(endpoint.url) and split(endpoint.url).scheme == "http":
+        behind = (
+            " behind a card served over https; a proxy may be leaking its inner scheme"
+            if served_at.startswith("https:")
+            else ""
+        )
+        return "insecure-endpoint", "error" if behind else "warning", f"{url} is unencrypted{behind}"
+    elif _EXAMPLE_HOST.search(host):
+        return "placeholder-endpoint", "note", f"{url} is on a domain reserved for examples"
+    return None
+
+
+def _schema_findings(card: Card) -> Iterator[Finding]:
+    for skill in card.skills:
+        for side, schema in (("input", skill.input_schema), ("output", skill.output_schema)):
+            if isinstance(schema, dict) and (fault := _schema_fault(schema)):
+                yield Finding(
+                    "invalid-schema", "error", skill.path, f"the {side} schema of {shorten(skill.id)}: {fault}"
+                )
+
+
+def _schema_fault(schema: dict[str, Json]) -> str:
+    # An unknown `$schema` would be fetched, so such a schema is judged as 2020-12.
+    known = str(schema.get("$schema", "")).startswith(("http://json-schema.org/draft", "https://json-schema.org/draft"))
+    try:
+        jsonschema_rs.meta.validate(schema if known else {key: v for key, v in schema.items() if key != "$schema"})
+    except (ValueError, jsonschema_rs.ReferencingError) as error:
+        return shorten(str(error).partition("\n")[0], 160)
+    return ""
+
+
+def _auth_findings(card: Card) -> Iterator[Finding]:
+    for path, requirements in [("", card.requirements), *((skill.path, skill.requirements) for skill in card.skills)]:
+        for name in sorted({name for requirement in requirements for name in requirement} - card.schemes.keys()):
+            yield Finding(
+                "undefined-scheme", "error", path, f"the scheme '{shorten(name)}' is required but not defined"
+            )
+
+
+def ordered(findings: list[Finding]) -> list[Finding]:
+    """Worst first, one for each rule and place."""
+    distinct: dict[object, Finding] = {}
+    for each in findings:
+        distinct.setdefault((each.rule, each.path, each.rule == "wrong-type" or each.message), each)
+    return sorted(distinct.values(), key=lambda finding: _SEVERITIES.index(finding.severity))
+
+
+def lint_card(card: Card, served_at: str = "") -> list[Finding]:
+    findings = [*card.findings, *_dialect_findings(card), *_schema_findings(card), *_auth_findings(card)]
+    for endpoint in card.endpoints:
+        if found := _endpoint_finding(endpoint, served_at):
+            findings.append(Finding(found[0], found[1], endpoint.path, found[2]))
+    if not card.endpoints and card.dialect != Dialect.PEER_CARD:
+        findings.append(Finding("no-endpoint", "warning", "", "the card does not say where to send calls"))
+    return ordered([*findings, *leak_findings(card.document)])

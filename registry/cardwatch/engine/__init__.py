@@ -1,0 +1,1 @@
+"""The one process per registry that polls, serves and notifies."""

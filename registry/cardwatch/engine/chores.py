@@ -1,0 +1,48 @@
+"""Work that repeats for as long as the engine runs, whatever goes wrong in one round of it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from cardwatch.errors import CardwatchError
+from cardwatch.events import LOG, emit
+
+_PAUSE_AFTER_A_FAULT = 1.0
+
+
+class Chores:
+    def __init__(self) -> None:
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self.faults: dict[str, str] = {}  # by chore: why its last round failed
+
+    def start(self, name: str, period: float, step: Callable[[], Awaitable[object]]) -> None:
+        self._tasks[name] = asyncio.create_task(self._repeat(name, period, step))
+
+    def start_blocking(self, name: str, period: float, step: Callable[[], object]) -> None:
+        self.start(name, period, lambda: asyncio.to_thread(step))
+
+    async def _repeat(self, name: str, period: float, step: Callable[[], Awaitable[object]]) -> None:
+        while True:
+            try:
+                await step()
+            except Exception as error:
+                self._note(name, error)
+                await asyncio.sleep(_PAUSE_AFTER_A_FAULT)
+            else:
+                if (fault := self.faults.pop(name, None)) and fault not in self.faults.values():
+                    emit("working-again", chore=name)
+            await asyncio.sleep(period)
+
+    def _note(self, name: str, error: Exception) -> None:
+        """A lasting fault is logged once, however many chores and rounds it spoils."""
+        fault = str(error) or type(error).__name__
+        if fault not in self.faults.values():
+            if isinstance(error, CardwatchError):
+                emit("fault", fault=True, chore=name, cause=fault)
+            else:
+                LOG.error("fault", exc_info=error, extra={"fields": {"chore": name}})
+        self.faults[name] = fault
+
+    async def stop(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)

@@ -1,0 +1,47 @@
+"""Running an ASGI app inside an event loop that has other work too."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Iterator
+from typing import Any
+
+import uvicorn
+
+from cardwatch.config import split_host_port
+from cardwatch.errors import CardwatchError
+
+
+class _Embedded(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to the host process."""
+        yield
+
+
+class Server:
+    """Binds at once, so that a port in use is known at once."""
+
+    def __init__(self, app: Any, address: str) -> None:
+        host, port = split_host_port(address)
+        try:
+            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            cause = (error.strerror or str(error)).partition(" (while")[0].lower()
+            raise CardwatchError(f"cannot listen on {address}: {cause}") from None
+        self.address = f"{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        quiet: dict[str, Any] = {
+            "log_config": None,
+            "log_level": "critical",
+            "access_log": False,
+            "server_header": False,
+        }
+        config = uvicorn.Config(
+            app, lifespan="off", ws="none", proxy_headers=False, timeout_graceful_shutdown=1, interface="asgi3", **quiet
+        )
+        self._server = _Embedded(config)
+        self._task = asyncio.create_task(self._server.serve([self._socket]))
+
+    async def stop(self) -> None:
+        self._server.should_exit = True
+        await self._task

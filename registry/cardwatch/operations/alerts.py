@@ -1,0 +1,132 @@
+"""Reading and answering alerts."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cardwatch.changes.change import Change
+from cardwatch.changes.rules import Level
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.errors import CardwatchError
+from cardwatch.operations.context import Operations
+from cardwatch.store.alerts import Alert
+from cardwatch.store.skills import SkillHit
+from cardwatch.watch.desk import UNDONE, AlertDesk
+
+_CANDIDATES = 40
+_ALTERNATIVES = 5
+_SECONDS_FOR_ALTERNATIVES = 3.0
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """An alert with its context. Accepting from it should name `revision`, the one that was shown."""
+
+    alert: Alert
+    from_revision: int | None = None
+    revision: int | None = None
+    old: Snapshot | None = None
+    new: Snapshot | None = None
+    changes: list[Change] = field(default_factory=list)  # all between the two, worst first
+    alternatives: list[SkillHit] = field(default_factory=list)  # other peers' skills that take the failing samples
+    members: list[Alert] = field(default_factory=list)  # of an incident
+
+
+class Alerts(Operations):
+    def inbox(self, *, everything: bool = False) -> list[Alert]:
+        """Open alerts that are not snoozed, worst first; or every alert there has been."""
+        return self._store.alerts.inbox(time.time(), everything=everything)
+
+    def counts(self) -> dict[Level, int]:
+        return self._store.alerts.counts(time.time())
+
+    def get(self, id_: int) -> Alert:
+        alert = self._store.alerts.by_id(id_)
+        if alert is None:
+            raise CardwatchError(f"no alert {id_} in {self._context.home.path}; see `cardwatch alerts`")
+        return alert
+
+    def _open(self, id_: int) -> Alert:
+        alert = self.get(id_)
+        if alert.closed_at is not None:
+            raise CardwatchError(f"alert {id_} is already closed ({alert.outcome}); see `cardwatch alerts`")
+        return alert
+
+    def acknowledge(self, ids: Sequence[int], note: str = "") -> None:
+        """Mark as seen. An undone security alert was waiting only for that."""
+        with self._store.transaction():
+            for alert in [self._open(id_) for id_ in ids]:
+                alert.acknowledged_at, alert.note = time.time(), note or alert.note
+                self._save(alert, close=bool(alert.undone and not alert.flapping))
+
+    def snooze(self, ids: Sequence[int], seconds: float, note: str = "") -> None:
+        with self._store.transaction():
+            for alert in [self._open(id_) for id_ in ids]:
+                if alert.change.level == Level.SECURITY and not alert.acknowledged_at:
+                    alert.acknowledged_at = time.time()
+                alert.snoozed_until, alert.note = time.time() + seconds, note or alert.note
+                self._save(alert, close=bool(alert.undone and not alert.flapping))
+
+    def _save(self, alert: Alert, *, close: bool) -> None:
+        desk = AlertDesk(self._store, self._store.agents.by_id(alert.agent_id or 0), time.time())
+        if close:
+            desk.close(alert, UNDONE)
+        else:
+            self._store.alerts.save(alert)
+        desk.finish()
+
+    def accept(
+        self, name: str, revision: int | None = None, note: str = "", *, security: bool = False
+    ) -> tuple[int, list[Alert]]:
+        """Move the baseline. Raises NeedsSecurityConfirmation unless `security` confirms any security change."""
+        from cardwatch.watch.accept import accept
+
+        self._store.database.ensure_writable()
+        return accept(self._store, self._context.prover, self._context.config.policy, name, revision, note, security)
+
+    def explain(self, id_: int) -> Explanation:
+        from cardwatch.changes.compare import compare_content, ranked
+
+        store, alert = self._store, self.get(id_)
+        agent = store.agents.by_id(alert.agent_id or 0)
+        if agent is None or alert.to_revision is None:
+            return Explanation(alert, changes=[alert.change], members=store.alerts.members(alert.id))
+        still_true = alert.closed_at is None and not alert.undone
+        revision = (agent.revision if still_true else None) or alert.to_revision
+        old, new = (store.revisions.load(agent.id, number or 0) for number in (alert.from_revision, revision))
+        changes = [
+            alert.change,
+            *(each.change for each in store.alerts.open_for(agent.id) if still_true and not each.undone),
+        ]
+        if old and new:
+            changes += compare_content(
+                old, new, self._context.prover, self._context.config.policy.then(agent.settings.policy)
+            )
+        return Explanation(alert, alert.from_revision, revision, old, new, ranked(changes), self.alternatives(alert))
+
+    def alternatives(self, alert: Alert) -> list[SkillHit]:
+        """Other peers' skills whose input schema accepts every sample that this alert makes fail."""
+        samples = [failing["sample"] for failing in alert.notes.get("failing_samples", ())]
+        if not samples:
+            return []
+        words = [*alert.change.skills, *(key for sample in samples if isinstance(sample, dict) for key in sample)]
+        deadline = time.monotonic() + _SECONDS_FOR_ALTERNATIVES
+        found: list[SkillHit] = []
+        for hit in self._store.skills.resembling(words, alert.agent_id or 0, _CANDIDATES):
+            if len(found) == _ALTERNATIVES or time.monotonic() > deadline:
+                break
+            if self._accepts(hit, samples):
+                found.append(hit)
+        return found
+
+    def _accepts(self, hit: SkillHit, samples: list[object]) -> bool:
+        agent = self._store.agents.find(hit.agent)
+        snapshot = self._store.revisions.load(agent.id, agent.revision or 0) if agent else None
+        skill = snapshot.card.skills_by_id.get(hit.id) if snapshot else None
+        if not (agent and snapshot and skill) or agent.worst_level == Level.SECURITY:
+            return False
+        schema, missing = snapshot.resolve(skill.input_schema)
+        # An open object accepts anything, so a skill counts only if it declares an argument that the samples use.
+        declared = schema.get("properties") if isinstance(schema, dict) else None
+        related = all(not isinstance(each, dict) or not each or each.keys() & set(declared or ()) for each in samples)
+        return bool(related) and not missing and not any(self._context.prover.rejections(schema, samples))

@@ -1,0 +1,185 @@
+"""Cards wherever they are (files, URLs, stored revisions): loading, diffing, linting and verifying them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cardwatch.cards.document import parse_json
+from cardwatch.cards.model import Finding
+from cardwatch.cards.reader import read_card
+from cardwatch.cards.urls import is_http
+from cardwatch.changes.change import Change, change, worst
+from cardwatch.changes.rules import Level
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.errors import CardwatchError, NotACard
+from cardwatch.files import read_file
+from cardwatch.net.access import NO_ACCESS, Access
+from cardwatch.net.addresses import parse_address
+from cardwatch.net.policy import Reach
+from cardwatch.operations.context import Operations
+from cardwatch.text import shorten
+from cardwatch.trust.verify import verify
+
+if TYPE_CHECKING:
+    from cardwatch.net.fetch import Fetcher
+    from cardwatch.net.links import Linked
+    from cardwatch.trust.jws import PublicKey
+
+_NO_KEYS = "a file comes with no keys; give --jwks FILE"
+
+
+@dataclass(frozen=True)
+class Source:
+    """How to read what the operator names. Files stay offline unless `fetch` is set."""
+
+    fetch: bool = False
+    jwks: str = ""
+    access: Access = NO_ACCESS  # for URLs; its headers go to the origin of each URL that is named
+
+
+OFFLINE = Source()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    name: str
+    changes: list[Change] = field(default_factory=list)
+    problem: str = ""  # why the pair could not be compared
+
+    @property
+    def level(self) -> Level | None:
+        return worst(self.changes)
+
+
+def split_revision(spec: str) -> tuple[str, int | None]:
+    name, at, revision = spec.partition("@")
+    if at and not (revision.isdecimal() and len(revision) < 10 and int(revision)):
+        raise CardwatchError(f"'{spec}' does not name a revision; write it like {name}@3")
+    return name, int(revision) if at else None
+
+
+def _is_file(spec: str) -> bool:
+    path = Path(spec)
+    return "/" in spec or spec.endswith(".json") or (path.exists() and not path.is_dir())
+
+
+def _link_findings(linked: "Linked") -> list[Finding]:
+    from cardwatch.net.links import SCHEMA
+
+    return [
+        Finding("schema-unreachable", "error", "", f"{shorten(link.url, 200)}: {resource.problem}".removeprefix(": "))
+        for link, resource in linked.resources.items()
+        if link.kind == SCHEMA and resource.problem
+    ]
+
+
+class Documents(Operations):
+    def load(self, spec: str, source: Source = OFFLINE) -> Snapshot:
+        """A card from a URL, a file, NAME or NAME@REV."""
+        return self._load(spec, source)[0]
+
+    def _keys(self, jwks: str) -> "list[PublicKey]":
+        from cardwatch.trust.jws import read_key_set
+
+        body = self._context.online(lambda fetcher: fetcher.get(jwks)).body if is_http(jwks) else read_file(jwks)
+        try:
+            return read_key_set(parse_json(body))
+        except CardwatchError as error:
+            raise CardwatchError(f"{jwks}: {error}") from None
+
+    def _load(self, spec: str, source: Source, *, linting: bool = False) -> tuple[Snapshot, list[Finding]]:
+        findings: list[Finding] = []
+        if "://" in spec:
+            snapshot, findings = self._context.online(lambda fetcher: self._from_url(fetcher, spec, source, linting))
+        elif _is_file(spec):
+            snapshot, findings = self._from_file(spec, source)
+        else:
+            from cardwatch.operations.agents import Agents
+
+            snapshot = Agents(self._context).snapshot(*split_revision(spec))
+        if source.jwks:
+            snapshot = replace(snapshot, verdict=verify(snapshot.card, self._keys(source.jwks)))
+        return snapshot, findings
+
+    def _from_file(self, path: str, source: Source) -> tuple[Snapshot, list[Finding]]:
+        body = read_file(path)
+        try:
+            card = read_card(body)
+        except NotACard as error:
+            raise NotACard(f"{path} is not a card: {error}") from None
+        snapshot = Snapshot(card, body, verdict=verify(card, [], _NO_KEYS))
+        if not source.fetch:
+            return snapshot, []
+        from cardwatch.net.links import follow_schemas
+        from cardwatch.net.snapshots import direct_loader
+
+        access = Access(ca=source.access.ca)
+        linked = self._context.online(
+            lambda fetcher: follow_schemas(snapshot, direct_loader(fetcher, access, Reach.LOOPBACK))
+        )
+        return linked.snapshot, _link_findings(linked)
+
+    async def _from_url(
+        self, fetcher: "Fetcher", url: str, source: Source, linting: bool
+    ) -> tuple[Snapshot, list[Finding]]:
+        from cardwatch.net.discovery import discover
+        from cardwatch.net.links import follow_links
+        from cardwatch.net.serving import serving_findings
+        from cardwatch.net.snapshots import direct_loader
+
+        address = parse_address(url)
+        access = replace(source.access, origin=address.origin)
+        try:
+            found = await discover(fetcher, address, access)
+        except CardwatchError as error:
+            raise CardwatchError(access.redact(str(error))) from None
+        reply = found.reply
+        linked = await follow_links(found.card, reply.body, reply.url, direct_loader(fetcher, access, reply.reach))
+        return linked.snapshot, _link_findings(linked) + (
+            await serving_findings(fetcher, found, access) if linting else []
+        )
+
+    def lint(self, spec: str, source: Source = OFFLINE) -> list[Finding]:
+        from cardwatch.cards.lint import lint_card, ordered
+
+        snapshot, findings = self._load(spec, source, linting=True)
+        return ordered(lint_card(snapshot.card, snapshot.url) + findings)
+
+    def compare(self, old: Snapshot, new: Snapshot, peer: str = "") -> list[Change]:
+        """Under the configured rule levels and ignored paths, and those of `peer` if one is named."""
+        from cardwatch.changes.compare import compare
+
+        policy = self._context.config.policy
+        if peer:
+            policy = policy.then(self._store.agents.get(peer).settings.policy)
+        return compare(old, new, self._context.prover, policy)
+
+    def diff(self, old: str, new: str, source: Source = OFFLINE) -> Iterator[Comparison]:
+        """Two cards, or two folders of cards paired by file name."""
+        if Path(old).is_dir() and Path(new).is_dir():
+            yield from self._diff_folders(Path(old), Path(new), source)
+            return
+        peer = "" if "://" in new or _is_file(new) else split_revision(new)[0]
+        yield Comparison(new, self.compare(self.load(old, source), self.load(new, source), peer))
+
+    def _diff_folders(self, old: Path, new: Path, source: Source) -> Iterator[Comparison]:
+        was, now = (
+            {path.relative_to(folder) for path in folder.rglob("*.json") if path.is_file()} for folder in (old, new)
+        )
+        if not was | now:
+            raise CardwatchError(f"neither {old} nor {new} holds a .json file")
+        for name in sorted(was | now):
+            present: Sequence[Path] = [folder / name for folder, names in ((old, was), (new, now)) if name in names]
+            try:
+                snapshots = [self._from_file(str(path), source)[0] for path in present]
+            except CardwatchError as error:
+                # A file that is the same on both sides, such as a schema, is no concern of this diff.
+                if len(present) == 1 or read_file(present[0]) != read_file(present[1]):
+                    yield Comparison(name.as_posix(), problem=str(error))
+                continue
+            if len(snapshots) == 2:
+                yield Comparison(name.as_posix(), self.compare(snapshots[0], snapshots[1]))
+            else:
+                rule, verb = ("card-removed", "removed") if name in was else ("card-added", "added")
+                yield Comparison(name.as_posix(), [change(rule, "", f"the card was {verb}")])

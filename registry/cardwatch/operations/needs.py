@@ -1,0 +1,82 @@
+"""Declaring what our agents rely on."""
+
+import time
+
+from cardwatch.cards.versions import parse_version, satisfies
+from cardwatch.changes.needs import Need
+from cardwatch.errors import CardwatchError
+from cardwatch.operations.context import Operations
+from cardwatch.store.agents import Agent
+from cardwatch.text import listing, nearest
+from cardwatch.watch.desk import AlertDesk
+
+
+class Needs(Operations):
+    def all(self) -> list[Need]:
+        return self._store.needs.all()
+
+    def of(self, peer: str) -> list[Need]:
+        return self._store.needs.of_peer(self._store.agents.get(peer).id)
+
+    def declare(self, need: Need) -> list[str]:
+        """Store a need, in place of any of the same agent, peer and skill. Returns what does not hold today."""
+        if not need.agent.strip() or not need.agent.isprintable():
+            raise CardwatchError("a need names the agent of ours that has it")
+        if need.version and not parse_version(need.version.removeprefix(">=")):
+            raise CardwatchError(f"'{need.version}' is not a version to need; write it like 2, 2.1 or >=2.1.0")
+        if need.samples and not need.skill:
+            raise CardwatchError("a sample is a request to one skill; name it with --skill")
+        peer = self._store.agents.get(need.peer)
+        unmet = self._unmet(peer, need)
+        with self._store.transaction():
+            self._store.needs.save(peer.id, need)
+            self._re_aim(peer)
+        return unmet
+
+    def drop(self, agent: str, peer: str, skill: str = "") -> None:
+        with self._store.transaction():
+            found = self._store.agents.get(peer)
+            if not self._store.needs.remove(found.id, agent, skill):
+                raise CardwatchError(f"{agent} has no such need of {peer}; see `cardwatch needs`")
+            self._re_aim(found)
+
+    def _unmet(self, peer: Agent, need: Need) -> list[str]:
+        current, baseline = (self._store.revisions.load(peer.id, each or 0) for each in (peer.revision, peer.baseline))
+        if current is None:
+            return []
+        card, unmet = current.card, []
+        known = {*card.skills_by_id, *card.availability.withdrawn, *(baseline.card.skills_by_id if baseline else ())}
+        if need.skill and need.skill not in known:
+            # A mistyped id would silently never be hit.
+            raise CardwatchError(
+                f"{peer.name} has no skill '{need.skill}'{nearest(need.skill, known)}; "
+                f"it has {listing(sorted(known)) or 'none'}"
+            )
+        offered = {*card.capabilities, *(each.uri for each in card.extensions)}
+        for capability in need.capabilities:
+            if capability not in offered and ":" not in capability:
+                raise CardwatchError(
+                    f"'{capability}' is neither a capability nor an extension URI{nearest(capability, offered)}"
+                )
+            if not card.capabilities.get(capability, capability in offered):
+                unmet.append(f"{peer.name} does not offer {capability} today")
+        if need.binding and need.binding.lower() not in {each.binding.lower() for each in card.endpoints}:
+            unmet.append(f"{peer.name} lists no {need.binding} endpoint today")
+        if not satisfies(card.version, need.version):
+            unmet.append(f"{peer.name} is at version {card.version or 'none'}, not {need.version}")
+        skill = card.skills_by_id.get(need.skill)
+        if need.skill and skill is None:
+            unmet.append(f"{peer.name} does not serve {need.skill} today")
+        elif skill and skill.input_schema is not None and need.samples:
+            causes = self._context.prover.rejections(current.resolve(skill.input_schema)[0], need.samples)
+            unmet += [f"sample {number} does not fit today: {cause}" for number, cause in enumerate(causes, 1) if cause]
+        return unmet
+
+    def _re_aim(self, peer: Agent) -> None:
+        desk = AlertDesk(self._store, peer, time.time())
+        for alert in desk.open_alerts():
+            desk.aim(alert)
+        desk.finish()
+        # With no digest the next poll judges the card afresh, and so tries the new samples.
+        self._store.polls.move_on(peer.id)
+        self._store.polls.update(peer.id, digest="")

@@ -1,0 +1,149 @@
+"""Adding, editing, polling and removing peers."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from cardwatch.cards.urls import host_of
+from cardwatch.errors import CardwatchError
+from cardwatch.net.addresses import Address, parse_address
+from cardwatch.net.policy import Reach
+from cardwatch.operations.context import Operations
+from cardwatch.operations.names import checked_name, free_name
+from cardwatch.operations.peer_settings import checked
+from cardwatch.store.agents import PEER, Agent
+from cardwatch.store.settings import Settings
+from cardwatch.watch.desk import UNDONE, AlertDesk
+from cardwatch.watch.outages import Outages
+from cardwatch.watch.reconcile import run_timers
+
+if TYPE_CHECKING:
+    from cardwatch.net.fetch import Fetcher
+    from cardwatch.watch.poller import Poller
+    from cardwatch.watch.sweep import Progress
+
+
+@dataclass(frozen=True)
+class Added:
+    agent: Agent
+    url: str
+    remarks: list[str]
+
+
+def _limit(settings: Settings) -> Reach:
+    return Reach[settings.within.upper()] if settings.within else Reach.TYPED
+
+
+def _stored_form(address: Address) -> str:
+    """Of an e-mail address, only the domain is kept."""
+    return address.domain or address.url
+
+
+class Peers(Operations):
+    def default_settings(self) -> Settings:
+        return Settings(interval=self._context.config.interval)
+
+    def _poller(self, fetcher: "Fetcher") -> "Poller":
+        from cardwatch.watch.poller import Poller
+
+        return Poller(self._store, fetcher, self._context.prover, self._context.config.policy)
+
+    def enrol(self, address: Address, name: str, settings: Settings, *, due: float) -> int:
+        """Store a peer as `pending`, without fetching. The settings must have been checked."""
+        with self._store.transaction():
+            id_ = self._store.agents.add(checked_name(name), PEER, _stored_form(address), settings)
+            url = address.url if address.names_a_file else ""
+            self._store.polls.add(id_, settings.interval, None if settings.paused else due, url, _limit(settings))
+        return id_
+
+    def add(self, address: str, name: str = "", settings: Settings | None = None) -> Added:
+        """Find the card and watch it. Nothing is stored if none is found."""
+        from cardwatch.net.discovery import discover, remarks
+        from cardwatch.watch.recorder import record
+
+        store, where = self._store, parse_address(address)
+        store.database.ensure_writable()
+        settings = checked(settings or self.default_settings(), where.origin)
+        if name and store.agents.find(checked_name(name)):
+            raise CardwatchError(f"there is already an agent named '{name}'; choose another with --name")
+        if not name and (known := store.agents.at_address(_stored_form(where))):
+            raise CardwatchError(f"that address is already watched as '{known.name}'; give --name to watch it twice")
+
+        async def find_and_store(fetcher: "Fetcher") -> Added:
+            try:
+                found = await discover(fetcher, where, settings.access)
+            except CardwatchError as error:
+                raise CardwatchError(settings.access.redact(str(error))) from None
+            with store.transaction():
+                chosen = name or free_name(store, found.card.name, host_of(where.url))
+                id_ = self.enrol(where, chosen, settings, due=time.time() + settings.interval)
+            outcome = await self._poller(fetcher).poll(store.polls.targets([id_])[0], time.monotonic(), found)
+            record(store, self._context.config.policy, [outcome])
+            notes = [settings.access.redact(note) for note in remarks(where, found)]
+            return Added(store.agents.get(chosen), found.url, notes)
+
+        return self._context.online(find_and_store)
+
+    def edit(self, name: str, *, address: str = "", settings: Settings | None = None) -> Agent:
+        """History is kept. Unchanged credentials stay with their origin, unless `settings.origin` is cleared."""
+        store = self._store
+        with store.transaction():
+            agent = store.agents.get(name, PEER)
+            old, where = agent.settings, parse_address(address or agent.address)
+            new = settings or old
+            moved = _stored_form(where) != agent.address
+            kept_credentials = new.origin and (new.headers, new.cert) == (old.headers, old.cert)
+            new = checked(
+                replace(new, within="" if moved else new.within), old.origin if kept_credentials else where.origin
+            )
+            store.agents.update(agent.id, address=_stored_form(where), settings=new.dump())
+            store.polls.move_on(agent.id)
+            # With no digest the next poll judges the card afresh, under the new settings.
+            store.polls.update(agent.id, interval=new.interval, due=None if new.paused else time.time(), digest="")
+            if moved or new.access != old.access:
+                store.polls.update(agent.id, etag="", modified="")
+            if moved:
+                store.polls.update(agent.id, url=where.url if where.names_a_file else "", reach=int(_limit(new)))
+            self._reconsider_alerts(store.agents.get(name))
+        return store.agents.get(name)
+
+    def _reconsider_alerts(self, agent: Agent) -> None:
+        desk = AlertDesk(self._store, agent, time.time())
+        for alert in desk.open_alerts():
+            if agent.settings.paused and alert.change.rule == "peer-down":
+                desk.close(alert, UNDONE, "the peer was paused")
+                self._store.polls.update(agent.id, failing_since=None)
+                self._review_incident()
+            else:
+                desk.aim(alert)
+        desk.finish()
+
+    def _review_incident(self) -> None:
+        outages = Outages(self._store, self._context.config.policy, time.time())
+        outages.members_left()
+        outages.finish()
+
+    def pause(self, names: Sequence[str], *, paused: bool = True) -> None:
+        with self._store.transaction():
+            for name in names:
+                self.edit(name, settings=replace(self._store.agents.get(name, PEER).settings, paused=paused))
+
+    def remove(self, names: Sequence[str]) -> None:
+        """Forget these peers, with their history, alerts and needs."""
+        with self._store.transaction():
+            for agent in [self._store.agents.get(name, PEER) for name in names]:
+                self._store.agents.remove(agent.id)
+            self._review_incident()
+
+    def poll(self, names: Sequence[str] = (), progress: "Progress | None" = None) -> None:
+        """Poll these peers now, due or not; by default every peer that is not paused."""
+        from cardwatch.watch.sweep import sweep
+
+        store = self._store
+        store.database.ensure_writable()
+        ids = [store.agents.get(name, PEER).id for name in names]
+        targets = store.polls.targets(ids) if names else store.polls.unpaused_targets()
+        policy = self._context.config.policy
+        self._context.online(lambda fetcher: sweep(store, self._poller(fetcher), policy, targets, progress))
+        run_timers(store, time.time())

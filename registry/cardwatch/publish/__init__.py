@@ -1,0 +1,1 @@
+"""Our own cards: generate, gate, overlay, sign, write, serve and read back."""

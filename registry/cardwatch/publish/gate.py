@@ -1,0 +1,148 @@
+"""The gate between the operator's file and what is published. It sees contracts only, never a degrade."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from cardwatch.cards.document import JsonObject, write_json
+from cardwatch.cards.model import Card, Finding
+from cardwatch.cards.reader import read_card
+from cardwatch.cards.urls import is_local
+from cardwatch.cards.versions import next_series, parse_version, series
+from cardwatch.changes.change import Change, worst
+from cardwatch.changes.needs import Need, affected
+from cardwatch.changes.rules import REMARKS, Level
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.errors import CardwatchError, NotACard, Refused
+from cardwatch.files import read_file
+from cardwatch.publish.patches import with_endpoint
+from cardwatch.publish.state import Publishing
+from cardwatch.text import listing
+from cardwatch.trust.signatures import unsigned_part
+
+MAX_SKILLS = 64
+MAX_CARD_BYTES = 64 * 1024
+_REFUSING_RULES = ("secret", "listen-address")
+
+
+def read_contract(publishing: Publishing) -> tuple[Snapshot, bool]:
+    """The contract in the operator's file, and whether the file came signed."""
+    try:
+        card = read_card(read_file(publishing.source))
+    except NotACard as error:
+        raise CardwatchError(f"{publishing.source} is not a card: {error}") from None
+    if card.duplicate_members:
+        raise Refused(f"{publishing.source} has the member '{card.duplicate_members[0]}' twice; keep one")
+    document = with_endpoint(card, publishing.endpoint) if publishing.endpoint else card.document
+    body = write_json(unsigned_part(document), compact=True)
+    return Snapshot(read_card(body), body), bool(card.document.get("signatures"))
+
+
+def size_faults(contract: Snapshot) -> list[str]:
+    faults = []
+    if len(contract.card.skills) > MAX_SKILLS:
+        faults.append(f"the card has {len(contract.card.skills)} skills, over the limit of {MAX_SKILLS}")
+    if len(contract.body) > MAX_CARD_BYTES:
+        faults.append(f"the card is {len(contract.body):,} bytes, over the limit of 64 KiB")
+    return faults
+
+
+def lint_contract(contract: Snapshot, url: str) -> tuple[list[str], list[Finding]]:
+    """The faults that refuse a card, and the findings that only warn."""
+    from cardwatch.cards.lint import lint_card
+
+    public = bool(url) and not is_local(url)
+    refusing = (*_REFUSING_RULES, "local-endpoint") if public else _REFUSING_RULES
+    findings = lint_card(contract.card, url if public else "")
+    faults = [f"{each.path}: {each.message}" for each in findings if each.rule in refusing]
+    return size_faults(contract) + faults, [each for each in findings if each.rule not in refusing]
+
+
+def bumps_major(old: Card, new: Card) -> bool:
+    was, now = parse_version(old.version), parse_version(new.version)
+    return bool(was and now and series(now) > series(was))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A contract that could be published, with all that the gate found. Publishing it ships exactly this."""
+
+    name: str
+    contract: Snapshot
+    published: Snapshot
+    published_revision: int
+    changes: list[Change]
+    faults: list[str] = field(default_factory=list)  # no override gets past these
+    warnings: list[Finding] = field(default_factory=list)
+    needs: Sequence[Need] = ()
+    rollback_to: int | None = None
+
+    @property
+    def differs(self) -> bool:
+        return self.contract.body != self.published.body
+
+    @property
+    def level(self) -> Level | None:
+        return worst(self.changes)
+
+    @property
+    def breaks(self) -> list[Change]:
+        return [each for each in self.changes if each.level == Level.BREAKING and each.rule not in REMARKS]
+
+    @property
+    def affects(self) -> list[str]:
+        serious = (each for each in self.changes if each.level.at_least(Level.REVIEW) and each.rule not in REMARKS)
+        return sorted({agent for each in serious for agent in affected(self.needs, each)})
+
+    @property
+    def needs_override(self) -> bool:
+        return bool(self.breaks) and not self.rollback_to and not bumps_major(self.published.card, self.contract.card)
+
+    @property
+    def needs_confirmation(self) -> bool:
+        return bool(self.rollback_to) or any(each.level in (Level.SECURITY, Level.REVIEW) for each in self.changes)
+
+    @property
+    def compatible(self) -> bool:
+        return not (self.faults or self.breaks or self.needs_confirmation)
+
+    @property
+    def version_to_use(self) -> str:
+        version = parse_version(self.published.card.version)
+        return next_series(version) if version and self.needs_override else ""
+
+    def refusal(self, *, confirmed: bool = False, override: str = "") -> str:
+        """Why this may not be published as asked; empty if it may."""
+        if self.faults:
+            return "; ".join(self.faults)
+        if self.needs_override and not override.strip():
+            hit = f", and hits {listing(self.affects)}" if self.affects else ""
+            way = (
+                f"use version {self.version_to_use}, or"
+                if self.version_to_use
+                else "the card has no comparable version, so"
+            )
+            what = listing((each.summary for each in self.breaks), 3)
+            return f"this breaks callers ({what}){hit}; {way} give --override REASON"
+        if self.needs_confirmation and not confirmed:
+            what = "a rollback" if self.rollback_to else f"a change at level {self.level}"
+            return f"{what} needs explicit confirmation; read the changes, then give --yes"
+        return ""
+
+    def to_json(self) -> JsonObject:
+        card = self.contract.card
+        requirements = [*card.requirements, *(each for skill in card.skills for each in skill.requirements)]
+        return {
+            "name": self.name,
+            "level": self.level or "none",
+            "changes": [each.to_json() for each in self.changes],
+            "affects": self.affects,
+            "version": card.version,
+            "version_to_use": self.version_to_use,
+            "skills": [skill.id for skill in card.skills],
+            "scopes": sorted(
+                {scope for requirement in requirements for scopes in requirement.values() for scope in scopes}
+            ),
+            "approval_gates": [skill.id for skill in card.skills if skill.requires_approval],
+            "bytes": len(self.contract.body),
+            "warnings": [f"{each.path}: {each.message}" for each in self.warnings],
+        }

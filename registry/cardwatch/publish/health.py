@@ -1,0 +1,46 @@
+"""Degrading and restoring by a health URL. The probe has its own record, and never touches a person's."""
+
+from typing import TYPE_CHECKING
+
+from cardwatch.changes.change import change
+from cardwatch.net.failures import FetchError
+from cardwatch.publish.publisher import Publisher
+from cardwatch.publish.state import PROBE, Degrade, OwnedState
+from cardwatch.watch.desk import AlertDesk
+
+if TYPE_CHECKING:
+    from cardwatch.net.fetch import Fetcher
+
+
+async def probe(fetcher: "Fetcher", url: str) -> str:
+    """Why the agent is unhealthy; empty if it is well."""
+    try:
+        await fetcher.get(url)
+    except FetchError as error:
+        return str(error)
+    return ""
+
+
+class HealthWatch:
+    """Counts the probes in a row that disagree with the card."""
+
+    def __init__(self, publisher: Publisher, name: str) -> None:
+        self._publisher, self._name = publisher, name
+        self._streak = 0
+
+    def observe(self, state: OwnedState, problem: str) -> None:
+        degraded, settings = PROBE in state.degrades, state.publishing
+        self._streak = self._streak + 1 if bool(problem) != degraded else 0
+        if self._streak < (settings.restore_after if degraded else settings.degrade_after):
+            return
+        self._streak = 0
+        store = self._publisher.store
+        with store.transaction():
+            # The cause may name an inner host, so it goes in our alert and not on the public card.
+            degrade = Degrade(unavailable=True, reason="a health check is failing") if problem else None
+            self._publisher.degrade(self._name, degrade, PROBE, "health probe")
+            with self._publisher.noting(self._name) as editing:
+                desk = AlertDesk(store, editing.agent, editing.now)
+                fault = change("health-degraded", "", f"marked unavailable, because its health check fails: {problem}")
+                desk.mirror("health-degraded", fault if problem else None)
+                desk.finish()

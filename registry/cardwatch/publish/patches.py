@@ -1,0 +1,159 @@
+"""Edits to a contract, made on its raw JSON so that nothing in it is lost. Each dialect says things its own way."""
+
+from collections.abc import Iterable
+from copy import deepcopy
+
+from cardwatch.cards import spellings
+from cardwatch.cards.document import Json, JsonObject, path_keys, value_at
+from cardwatch.cards.members import Members
+from cardwatch.cards.model import AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, Card, Dialect
+from cardwatch.cards.urls import normalise
+from cardwatch.errors import Refused
+from cardwatch.publish.state import Degrade
+from cardwatch.times import iso
+
+_CALLS_PER_MINUTE = "calls per minute"
+
+
+def _parent(document: JsonObject, path: str) -> tuple[Json, str | int]:
+    parent, key = value_at(document, path.rpartition("/")[0]), path_keys(path)[-1]
+    return parent, int(key) if isinstance(parent, list) else key
+
+
+def _takes_extensions(card: Card) -> bool:
+    capabilities = card.document.get("capabilities") or {}
+    return (
+        card.dialect.official
+        and isinstance(capabilities, dict)
+        and isinstance(capabilities.get("extensions") or [], list)
+    )
+
+
+def _set_extension(document: JsonObject, uri: str, description: str, params: JsonObject) -> None:
+    capabilities = document["capabilities"] = document.get("capabilities") or {}
+    extensions = capabilities.get("extensions") or []
+    ours = [each for each in extensions if isinstance(each, dict) and each.get("uri") == uri]
+    stated = ours[0].get("params") if ours else None
+    # No `required: false`: the SDKs leave it out of the signed bytes, and absent means the same.
+    entry = {"uri": uri, "description": description, "params": (stated if isinstance(stated, dict) else {}) | params}
+    capabilities["extensions"] = [*(each for each in extensions if each not in ours), entry]
+
+
+def with_endpoint(card: Card, url: str) -> JsonObject:
+    """The preferred endpoint replaced, wherever the card repeats it."""
+    if not card.endpoints:
+        raise Refused(f"this {card.dialect} card has no endpoint for --endpoint to replace")
+    document, old = deepcopy(card.document), normalise(card.endpoints[0].url)
+    paths = [endpoint.path for endpoint in card.endpoints] + ["/url"]
+    paths += [
+        f"/additionalInterfaces/{index}/url" for index in range(len(value_at(document, "/additionalInterfaces") or ()))
+    ]
+    for path in paths:
+        if isinstance(written := value_at(document, path), str) and normalise(written) == old:
+            parent, key = _parent(document, path)
+            parent[key] = url
+    return document
+
+
+def combined(degrades: Iterable[Degrade]) -> Degrade | None:
+    """A person's degrade and the probe's, as the one state that the card shows."""
+    all_ = list(degrades)
+    ends = [each.until for each in all_]
+    if not all_:
+        return None
+    return Degrade(
+        unavailable=any(each.unavailable for each in all_),
+        calls_per_minute=min((each.calls_per_minute for each in all_ if each.calls_per_minute), default=None),
+        skills=tuple(dict.fromkeys(skill for each in all_ for skill in each.skills)),
+        reason="; ".join(each.reason for each in all_ if each.reason),
+        until=None if None in ends else max(filter(None, ends)),
+    )
+
+
+def effective(card: Card, degrade: Degrade) -> Degrade:
+    """What a degrade comes to on this card. `skills` is never emptied, and a limit is never raised."""
+    skills = tuple(skill for skill in degrade.skills if skill in card.skills_by_id)
+    all_gone = bool(skills) and len(skills) == len(card.skills_by_id)
+    unsayable = bool(skills) and card.dialect == Dialect.PEER_CARD
+    limit = degrade.calls_per_minute
+    if limit is not None and _CALLS_PER_MINUTE in card.limits:
+        limit = min(limit, int(card.limits[_CALLS_PER_MINUTE]))
+    if all_gone or unsayable:
+        return Degrade(True, limit, (), degrade.reason, degrade.until)
+    return Degrade(degrade.unavailable, limit, skills, degrade.reason, degrade.until)
+
+
+def _set_limit(document: JsonObject, dialect: Dialect, limit: int) -> None:
+    defaults = ("limits", "calls_per_minute") if dialect == Dialect.PEER_CARD else ("rateLimit", "requestsPerMinute")
+    block = Members(document, "", []).key(*spellings.LIMIT_BLOCKS) or defaults[0]
+    if not isinstance(document.get(block), dict):
+        document[block] = {}
+    document[block][Members(document[block], "", []).key(*spellings.LIMITS[_CALLS_PER_MINUTE]) or defaults[1]] = limit
+
+
+def with_degrade(card: Card, degrade: Degrade) -> JsonObject:
+    document, degrade = deepcopy(card.document), effective(card, degrade)
+    if not (degrade.unavailable or degrade.calls_per_minute or degrade.skills):
+        return document
+    for skill in reversed(card.skills):
+        if skill.id in degrade.skills:
+            parent, key = _parent(document, skill.path)
+            del parent[key]
+    until = iso(degrade.until) if degrade.until else ""
+    withdrawn = list(dict.fromkeys([*card.availability.withdrawn, *degrade.skills]))
+    if _takes_extensions(card):
+        params = {
+            "reason": degrade.reason,
+            "until": until,
+            "callsPerMinute": degrade.calls_per_minute,
+            "withdrawnSkills": withdrawn,
+        }
+        available = card.availability.available and not degrade.unavailable
+        stated = {"available": available} | {name: value for name, value in params.items() if value}
+        _set_extension(document, AVAILABILITY_EXTENSION, "The agent's current availability.", stated)
+        return document
+    if degrade.unavailable:
+        document["available"] = False
+    if degrade.calls_per_minute:
+        _set_limit(document, card.dialect, degrade.calls_per_minute)
+    if card.dialect != Dialect.PEER_CARD:
+        members = {"withdrawnSkills": withdrawn, "availabilityReason": degrade.reason, "availabilityUntil": until}
+        document |= {name: value for name, value in members.items() if value}
+    return document
+
+
+def with_deprecation(card: Card, sunset: float, successor: str) -> JsonObject:
+    document, notice = deepcopy(card.document), {"sunset": iso(sunset), "successor": successor}
+    if _takes_extensions(card):
+        _set_extension(document, DEPRECATION_EXTENSION, "This major version has a successor and an end.", notice)
+    elif card.dialect != Dialect.PEER_CARD:
+        document["deprecation"] = notice
+    return document
+
+
+def inexpressible(card: Card) -> list[str]:
+    """What the card's dialect cannot say, for the operator to learn before an incident."""
+    if card.dialect == Dialect.PEER_CARD:
+        return ["a peer card cannot withdraw one skill, give a reason or an end, carry a sunset, or be signed"]
+    if _takes_extensions(card):
+        return ["A2A has no word for 'unavailable' or for limits: they go in an extension that plain clients ignore"]
+    return [
+        f"a {card.dialect} card has no word for 'unavailable': it gains an `available` member that clients may ignore"
+    ]
+
+
+def what_clients_notice(card: Card, degrade: Degrade) -> list[str]:
+    now = effective(card, degrade)
+    notes = []
+    if now.skills:
+        notes.append(f"Plain clients no longer see {', '.join(now.skills)}.")
+    elif degrade.skills and now.unavailable:
+        notes.append("A card cannot be left without skills, so it is marked unavailable instead.")
+    if now.unavailable or now.calls_per_minute:
+        if card.dialect == Dialect.PEER_CARD:
+            notes.append("Every client of this dialect reads `available` and `limits`.")
+        elif _takes_extensions(card):
+            notes.append("Plain A2A clients will not notice the availability or limit, and keep calling.")
+        else:
+            notes.append("Clients may read `rateLimit`, but notice `available` only if they look for it.")
+    return [*notes, "cardwatch peers see an operational alert at their next poll."]

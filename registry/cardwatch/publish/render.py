@@ -1,0 +1,48 @@
+"""Served bytes = sign(contract + overlay), for the current major and each older one."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from cardwatch.cards.document import Json, JsonObject, fingerprint, write_json
+from cardwatch.cards.model import Card
+from cardwatch.cards.reader import read_document
+from cardwatch.net.addresses import CARD_PATH, KEYS_PATH, card_url
+from cardwatch.publish.patches import combined, with_degrade, with_deprecation
+from cardwatch.publish.state import OwnedState
+
+if TYPE_CHECKING:
+    from cardwatch.trust.jws import PrivateKey
+
+
+def content_digest(document: Json) -> str:
+    """The same for a card that a proxy has only reformatted."""
+    return hashlib.sha256(fingerprint(document).encode()).hexdigest()[:16]
+
+
+def successor_url(state: OwnedState) -> str:
+    """Relative to the old major's own card, where no public address is known."""
+    return card_url(state.publishing.url) if state.publishing.url else f"../..{CARD_PATH}"
+
+
+def overlaid(contract: Card, state: OwnedState) -> JsonObject:
+    degrade = combined(state.degrades.values())
+    return with_degrade(contract, degrade) if degrade else contract.document
+
+
+def render(state: OwnedState, contract_of: Callable[[int], Card], keys: Sequence["PrivateKey"]) -> dict[str, bytes]:
+    """Every document to serve, by path below the card's base URL, each key set ahead of its card."""
+    contracts = {"": contract_of(state.contracts[-1])}
+    for path, major in state.old_majors.items():
+        deprecated = with_deprecation(contract_of(major.revision), major.sunset, successor_url(state))
+        contracts[f"/{path}"] = read_document(deprecated)
+    served = {}
+    for base, contract in contracts.items():
+        document = overlaid(contract, state)
+        if keys:
+            from cardwatch.trust.sign import sign
+
+            document = sign(document, keys, for_sdk=contract.dialect.official)
+            served[base + KEYS_PATH] = write_json({"keys": [key.public() for key in keys]}, compact=True)
+        served[base + CARD_PATH] = write_json(document, compact=True)
+    return served

@@ -1,0 +1,1 @@
+"""Schedule, fetch, classify, store, alert, notify."""

@@ -1,0 +1,228 @@
+"""What a peer's card, as just seen, means for its alerts, its baseline and its pinned keys. Reads, never writes."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cardwatch.cards.document import JsonObject, fingerprint
+from cardwatch.changes.card_changes import unavailability
+from cardwatch.changes.change import Change
+from cardwatch.changes.compare import compare_content, ranked
+from cardwatch.changes.needs import Need, unwanted_version
+from cardwatch.changes.policy import Policy
+from cardwatch.changes.proofs import Prover
+from cardwatch.changes.rules import REMARKS, RULES, Level
+from cardwatch.changes.skill_changes import withdrawal
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.changes.trust_changes import trust_changes
+from cardwatch.store import Store
+from cardwatch.store.agents import Agent
+from cardwatch.store.alerts import Alert
+from cardwatch.trust.pins import Pins
+from cardwatch.trust.signatures import unsigned_part
+
+STATE_RULES = ("unavailable", "skill-withdrawn")
+"""These follow the current card alone, whatever the baseline says."""
+POLLING_RULES = ("peer-down", "schema-unreachable", "keys-unreachable")
+_ABSENCES = ("skill-withdrawn", "skill-removed", "skill-renamed")
+_REPLICA_MEMORY = 8
+
+
+@dataclass
+class Finding:
+    change: Change
+    from_revision: int | None
+    notes: JsonObject = field(default_factory=dict)
+
+
+@dataclass
+class Judgement:
+    snapshot: Snapshot
+    identity: str
+    existing: int | None  # the stored revision that this is, if any
+    level: Level | None  # of the step from the revision before
+    summary: str
+    findings: list[Finding]  # everything that merits an open alert
+    becomes_baseline: bool
+    pins: Pins
+
+
+def identity_of(snapshot: Snapshot) -> str:
+    """Equal for two snapshots that need no second revision: a fresh valid signature by the same key changes nothing."""
+    verdict = snapshot.verdict
+    content = fingerprint(unsigned_part(snapshot.card.document)).encode() if verdict.holds else snapshot.body
+    rest = fingerprint([snapshot.documents, verdict.trust, sorted(verdict.signers), snapshot.redirected_to])
+    return hashlib.sha256(content + rest.encode()).hexdigest()[:32]
+
+
+def _alerting(changes: Iterable[Change]) -> Iterator[Change]:
+    quiet = REMARKS + STATE_RULES
+    return (each for each in changes if each.level.at_least(Level.OPERATIONAL) and each.rule not in quiet)
+
+
+def _subject(change: Change) -> tuple[str, ...]:
+    """What a change is about, such that undoing or redoing it has the same subject."""
+    area = RULES[change.rule].area
+    return (area, *change.skills) if area in ("endpoints", "auth") else (change.path,)
+
+
+def failing_samples(needs: Sequence[Need], change: Change, snapshot: Snapshot, prover: Prover) -> list[JsonObject]:
+    """The declared sample requests that a change to a skill's input now refuses."""
+    skill = snapshot.card.skills_by_id.get(change.skills[0]) if change.skills else None
+    concerned = [need for need in needs if need.samples and need.skill in change.skills]
+    if not concerned or not (change.rule in _ABSENCES or change.path.split("/")[3:4] == ["input"]):
+        return []
+    failing = []
+    for need in concerned:
+        if skill is None:
+            causes: Sequence[str | None] = ["the skill is not served"] * len(need.samples)
+        else:
+            causes = prover.rejections(
+                snapshot.resolve(skill.input_schema)[0] if skill.input_schema is not None else True, need.samples
+            )
+        failing += [
+            {"agent": need.agent, "sample": sample, "cause": cause}
+            for sample, cause in zip(need.samples, causes, strict=True)
+            if cause
+        ]
+    return failing
+
+
+class Judge:
+    """Judges one snapshot of one peer."""
+
+    def __init__(self, store: Store, prover: Prover, policy: Policy, agent: Agent, snapshot: Snapshot) -> None:
+        self._store, self._prover, self._agent, self._new = store, prover, agent, snapshot
+        self._policy = policy.then(agent.settings.policy)
+        self._loaded: dict[int, Snapshot] = {}
+        self._compared: dict[int, list[Change]] = {}
+
+    def _load(self, number: int) -> Snapshot:
+        if number not in self._loaded:
+            # A revision pruned meanwhile means the peer has moved on, and this judgement will not be committed.
+            self._loaded[number] = self._store.revisions.load(self._agent.id, number) or self._new
+        return self._loaded[number]
+
+    def _since(self, number: int) -> list[Change]:
+        if number not in self._compared:
+            self._compared[number] = compare_content(self._load(number), self._new, self._prover, self._policy)
+        return self._compared[number]
+
+    def _findings(self, number: int, changes: Iterable[Change]) -> Iterator[Finding]:
+        remarks = [each for each in self._since(number) if each.rule in REMARKS]
+        for each in _alerting(changes):
+            fitting = [r.summary for r in remarks if each.level == Level.BREAKING and r.skills in ((), each.skills)]
+            yield Finding(each, number, {"remarks": fitting} if fitting else {})
+
+    def _carried(self, open_alerts: list[Alert]) -> Iterator[Finding]:
+        """An open alert is checked against the revision it arose from, which need not be the baseline."""
+        by_revision: dict[int, list[Change]] = {}
+        for alert in open_alerts:
+            if alert.from_revision and RULES[alert.change.rule].area != "trust":
+                by_revision.setdefault(alert.from_revision, []).append(alert.change)
+        for number, alerted in by_revision.items():
+            keys = {each.key for each in alerted}
+            # A skill that was away is compared with its last definition when it returns.
+            away = {each.skills for each in alerted if each.rule in _ABSENCES}
+            yield from self._findings(number, (c for c in self._since(number) if c.key in keys or c.skills in away))
+
+    def _passing(self, previous: int, open_alerts: list[Alert], still_true: set[tuple[str, str]]) -> Iterator[Finding]:
+        """Breaks that only the last step shows, apart from those that merely undo or redo what is alerted."""
+        step = list(_alerting(self._since(previous)))
+        alerts = [alert for alert in open_alerts if alert.from_revision and alert.to_revision and not alert.undone]
+        alerts = [alert for alert in alerts if alert.change.rule not in STATE_RULES]
+        if not step:
+            return
+        subjects = {_subject(alert.change) for alert in alerts}
+        renamed_to = {(alert.change.after,) for alert in alerts if alert.change.rule == "skill-renamed"}
+        undone = {(a.to_revision or 0, a.from_revision or 0) for a in alerts if a.change.key not in still_true}
+        undoing = {
+            each.key
+            for bad, good in undone
+            for each in compare_content(self._load(bad), self._load(good), self._prover, self._policy)
+        }
+        news = (c for c in step if _subject(c) not in subjects and c.key not in undoing and c.skills not in renamed_to)
+        yield from self._findings(previous, news)
+
+    def _state(self) -> Iterator[Finding]:
+        card, previous = self._new.card, self._agent.revision
+        states = [withdrawal(card, id_) for id_ in card.availability.withdrawn]
+        states += [] if card.availability.available else [unavailability(card)]
+        return (
+            Finding(each, previous) for each in self._policy.apply(states) if each.level.at_least(Level.OPERATIONAL)
+        )
+
+    def _trust(self, pins: Pins) -> list[Change]:
+        baseline = self._load(self._agent.baseline) if self._agent.baseline else None
+        if baseline and identity_of(baseline) == identity_of(self._new):
+            # Signatures carry no time, so a return to the baseline is a rollback, not a replay.
+            return []
+        required = self._agent.settings.require_signature
+        return self._policy.apply(trust_changes(baseline, self._new, pins, required=required))
+
+    def _existing(self, identity: str) -> int | None:
+        if not self._agent.revision:
+            return None
+        recent = self._store.revisions.recent_identities(self._agent.id, _REPLICA_MEMORY)
+        same = [number for number, known in recent if known == identity]
+        if self._agent.revision in same:
+            return self._agent.revision
+        # One return is a rollback and gets its own revision. From the second on, replicas are taking turns.
+        return same[0] if len(same) > 1 else None
+
+    def judge(
+        self, pins: Pins, listed_keys: Iterable[str], open_alerts: list[Alert], *, stepping: bool = True
+    ) -> Judgement:
+        agent, new = self._agent, self._new
+        trust = self._trust(pins)
+        found = [Finding(each, agent.baseline) for each in _alerting(trust)]
+        needs = self._store.needs.of_peer(agent.id)
+        step: list[Change] = []
+        if agent.revision:
+            reference = agent.baseline or 1
+            found += [*self._carried(open_alerts), *self._findings(reference, self._since(reference))]
+            found += self._findings(
+                reference, self._policy.apply(unwanted_version(needs, self._load(reference).card, new.card))
+            )
+            if stepping:
+                step = self._since(agent.revision)
+                found += list(self._passing(agent.revision, open_alerts, {each.change.key for each in found}))
+        findings: dict[tuple[str, str], Finding] = {}
+        for finding in (*found, *self._state()):
+            findings.setdefault(finding.change.key, finding)
+        self._note_failing_samples(needs, findings.values())
+
+        alerted = {(alert.change.key, fingerprint(alert.change.after)) for alert in open_alerts}
+        step = ranked([*(each for each in trust if (each.key, fingerprint(each.after)) not in alerted), *step])
+        step = [each for each in step if each.rule not in REMARKS]
+        distrusted = any(each.level.at_least(Level.REVIEW) for each in trust)
+        unchecked = not new.verdict.holds and (
+            new.verdict.failed or bool(pins.pinned) or agent.settings.require_signature
+        )
+        alarming = any(each.change.level.at_least(Level.REVIEW) for each in findings.values())
+        identity = identity_of(new)
+        return Judgement(
+            snapshot=new,
+            identity=identity,
+            existing=self._existing(identity),
+            level=(step[0].level if step else Level.COSMETIC) if agent.revision else None,
+            summary=_summary(step) if agent.revision else "first seen",
+            findings=list(findings.values()),
+            becomes_baseline=not alarming and not unchecked,
+            pins=pins.trusting(new.verdict, listed_keys) if new.verdict.holds and not distrusted else pins,
+        )
+
+    def _note_failing_samples(self, needs: list[Need], findings: Iterable[Finding]) -> None:
+        checked: dict[tuple[object, ...], list[JsonObject]] = {}
+        for finding in findings if needs else ():
+            where = tuple(finding.change.path.split("/")[:4])
+            if where not in checked:
+                checked[where] = failing_samples(needs, finding.change, self._new, self._prover)
+            if checked[where]:
+                finding.notes = finding.notes | {"failing_samples": checked[where]}
+
+
+def _summary(step: list[Change]) -> str:
+    if not step:
+        return "no change in meaning"
+    return step[0].summary + (f" (and {len(step) - 1} more)" if len(step) > 1 else "")

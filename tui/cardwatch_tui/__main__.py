@@ -1,0 +1,3 @@
+from cardwatch_tui.cli import main
+
+main()

@@ -1,0 +1,202 @@
+"""Commands for alerts and needs."""
+
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cardwatch.errors import CardwatchError
+from cardwatch.text import brief, plural
+from cardwatch.times import format_duration, parse_duration, rough_duration
+from cardwatch_tui.cli.base import ALERTS, AsJson, Note, app, argument, ask, open_registry, option
+from cardwatch_tui.cli.output import BOLD, remark, say, say_changes, say_json, say_lines, say_table
+
+if TYPE_CHECKING:
+    from cardwatch.operations.alerts import Explanation
+
+Ids = Annotated[list[int], argument("ID...", "Alert ids, as `cardwatch alerts` lists them.")]
+
+
+@app.command(rich_help_panel=ALERTS)
+def alerts(
+    everything: Annotated[bool, option("Also snoozed and closed alerts.", "--all")] = False, as_json: AsJson = False
+) -> None:
+    """List the open alerts, worst first. Exits 1 if there are any."""
+    with open_registry() as registry:
+        found, now = registry.alerts.inbox(everything=everything), time.time()
+    if as_json:
+        say_json(alert.to_json(now) for alert in found)
+    elif found:
+        rows = (
+            (
+                a.id,
+                a.change.level,
+                a.agent,
+                a.state(now),
+                rough_duration(now - a.opened_at),
+                ", ".join(a.affects),
+                a.change.summary,
+            )
+            for a in found
+        )
+        say_table(("ID", "LEVEL", "AGENT", "STATE", "AGE", "HITS", "CHANGE"), rows, clip=True)
+    else:
+        remark("no open alerts")
+    raise typer.Exit(int(any(alert.closed_at is None for alert in found)))
+
+
+def _say_explanation(explanation: "Explanation") -> None:
+    alert = explanation.alert
+    say(f"{alert.agent or 'incident'}: {alert.change.summary}", style=BOLD)
+    facts = [
+        ("state", alert.state(time.time())),
+        ("revisions", explanation.revision and f"{explanation.from_revision or 'none'} -> {explanation.revision}"),
+        ("hits", ", ".join(alert.affects)),
+        *(
+            ("fails", f"{each['agent']}: {brief(each['sample'])}: {each['cause']}")
+            for each in alert.notes.get("failing_samples", ())
+        ),
+        *(("instead", f"{hit.agent}: {hit.id}") for hit in explanation.alternatives),
+        *(("down", f"{member.agent}: {member.change.summary}") for member in explanation.members),
+        ("note", alert.note),
+    ]
+    say_table((), (fact for fact in facts if fact[1]), indent="  ")
+    say()
+    say_changes(explanation.changes)
+
+
+@app.command(rich_help_panel=ALERTS)
+def explain(
+    alert_id: Annotated[int, argument("ID", "An alert id.")],
+    markdown: Annotated[bool, option("Print Markdown to send to the peer's team.", "--markdown")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show an alert in full: its changes, witness, failing samples, and other peers that would take them."""
+    from cardwatch_tui.reports import alert_markdown
+
+    with open_registry() as registry:
+        explanation = registry.alerts.explain(alert_id)
+    if as_json:
+        context = {
+            "changes": [each.to_json() for each in explanation.changes],
+            "alternatives": [{"agent": hit.agent, "skill": hit.id} for hit in explanation.alternatives],
+            "members": [member.agent for member in explanation.members],
+        }
+        say_json([explanation.alert.to_json(time.time()) | context])
+    elif markdown:
+        say_lines(alert_markdown(explanation))
+    else:
+        _say_explanation(explanation)
+
+
+@app.command(rich_help_panel=ALERTS)
+def ack(ids: Ids, note: Note = "") -> None:
+    """Mark alerts as seen. They stay listed until they are accepted or undone."""
+    with open_registry() as registry:
+        registry.alerts.acknowledge(ids, note)
+    remark(f"acknowledged {plural(len(ids), 'alert')}")
+
+
+@app.command(rich_help_panel=ALERTS)
+def snooze(
+    ids: Ids,
+    duration: Annotated[str, option("For how long (default 1h).", "--for", metavar="DURATION")] = "1h",
+    note: Note = "",
+) -> None:
+    """Hide alerts for a while. A new value brings one back at once."""
+    seconds = parse_duration(duration)
+    with open_registry() as registry:
+        registry.alerts.snooze(ids, seconds, note)
+    remark(f"snoozed {plural(len(ids), 'alert')} for {format_duration(seconds)}")
+
+
+@app.command(rich_help_panel=ALERTS)
+def accept(
+    spec: Annotated[str, argument("NAME[@REV]", "The peer, and the revision (default: the current one).", names=True)],
+    note: Note = "",
+    security: Annotated[bool, option("Confirm that its security changes are accepted too.", "--security")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Make a revision the peer's baseline, and close the alerts that it covers."""
+    from cardwatch.operations.documents import split_revision
+    from cardwatch.watch.accept import NeedsSecurityConfirmation
+
+    name, revision = split_revision(spec)
+    with open_registry() as registry:
+        revision = (
+            revision or registry.agents.get(name).revision
+        )  # so that the answer is about the revision asked about
+        try:
+            number, closed = registry.alerts.accept(name, revision, note, security=security)
+        except NeedsSecurityConfirmation as confirmation:
+            if not ask(f"Security: {'; '.join(confirmation.summaries)}. Accept?"):
+                raise
+            number, closed = registry.alerts.accept(name, revision, note, security=True)
+        still_open = registry.agents.get(name).alert_count
+    if as_json:
+        say_json([{"name": name, "baseline": number, "closed": [alert.id for alert in closed], "open": still_open}])
+    else:
+        say(f"{name}@{number} is the baseline; {plural(len(closed), 'alert')} closed, {still_open} still open")
+
+
+@app.command(rich_help_panel=ALERTS)
+def need(
+    agent: Annotated[str, argument("AGENT", "Our agent that makes the calls; any name.")],
+    peer: Annotated[str, argument("PEER", "The agent that it calls.", names=True)],
+    skill: Annotated[list[str] | None, option("The skill it uses (default: any).", "--skill", metavar="ID")] = None,
+    scope: Annotated[list[str] | None, option("A scope that it holds.", "--scope", metavar="SCOPE")] = None,
+    version: Annotated[
+        str, option("The versions it works with: 2, 2.1 or >=2.1.0.", "--version", metavar="VERSION")
+    ] = "",
+    binding: Annotated[str, option("The binding it speaks, such as JSONRPC.", "--binding", metavar="BINDING")] = "",
+    capability: Annotated[
+        list[str] | None, option("A capability or extension URI it relies on.", "--capability", metavar="NAME")
+    ] = None,
+    sample: Annotated[list[str] | None, option("A JSON request that it sends.", "--sample", metavar="FILE")] = None,
+    drop: Annotated[bool, option("Remove the need instead.", "--remove")] = False,
+) -> None:
+    """Declare that one of our agents relies on a peer, so that alerts name it."""
+    from cardwatch.changes.needs import Need
+    from cardwatch.files import read_json
+
+    samples = tuple(map(read_json, sample or ()))
+    if samples and len(skill or ()) > 1:
+        raise CardwatchError("a sample is a request to one skill; declare each skill with its samples by itself")
+    with open_registry() as registry:
+        for id_ in skill or [""]:
+            what = f"{id_} of {peer}" if id_ else peer
+            if drop:
+                registry.needs.drop(agent, peer, id_)
+                remark(f"{agent} no longer needs {what}")
+                continue
+            unmet = registry.needs.declare(
+                Need(agent, peer, id_, tuple(scope or ()), version, binding, tuple(capability or ()), samples)
+            )
+            remark(f"{agent} needs {what}")
+            for each in unmet:
+                remark(f"note: {each}")
+
+
+@app.command(rich_help_panel=ALERTS)
+def needs(as_json: AsJson = False) -> None:
+    """List the declared needs."""
+    with open_registry() as registry:
+        declared = registry.needs.all()
+    if as_json:
+        say_json(map(asdict, declared))
+    elif declared:
+        rows = (
+            (
+                n.agent,
+                n.peer,
+                n.skill or "any",
+                n.version,
+                len(n.samples),
+                " ".join((*n.scopes, n.binding, *n.capabilities)),
+            )
+            for n in declared
+        )
+        say_table(("AGENT", "PEER", "SKILL", "VERSION", "SAMPLES", "WITH"), rows)
+    else:
+        remark("no needs are declared; try `cardwatch need AGENT PEER --skill ID`")

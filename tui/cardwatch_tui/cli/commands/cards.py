@@ -1,0 +1,212 @@
+"""Commands that read cards: stored, in files or at URLs."""
+
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cardwatch.text import markdown_text, plural
+from cardwatch.times import iso
+from cardwatch_tui.cli.base import CARDS, AsJson, Ca, EachInput, Headers, Name, app, argument, open_registry, option
+from cardwatch_tui.cli.output import BOLD, say, say_changes, say_json, say_lines, say_table
+
+if TYPE_CHECKING:
+    from cardwatch.operations.documents import Comparison, Source
+
+Specs = Annotated[list[str], argument("NAME_OR_FILE...", "Agents (NAME or NAME@REV), files or URLs.", names=True)]
+Fetch = Annotated[bool, option("Fetch the schemas that a file refers to.", "--fetch")]
+Jwks = Annotated[str, option("Check signatures against these keys only.", "--jwks", metavar="FILE")]
+
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+    GITHUB = "github"
+
+
+def _source(fetch: bool, jwks: str, ca: str | None, headers: list[str] | None) -> "Source":
+    from cardwatch.net.access import Access, parse_header
+    from cardwatch.operations.documents import Source
+
+    return Source(fetch, jwks, Access(headers=tuple(map(parse_header, headers or ())), ca=ca or ""))
+
+
+@app.command(rich_help_panel=CARDS)
+def show(
+    specs: Specs,
+    raw: Annotated[bool, option("Print the document itself.", "--raw")] = False,
+    fetch: Fetch = False,
+    jwks: Jwks = "",
+    ca: Ca = None,
+    header: Headers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a card as cardwatch understands it."""
+    from cardwatch_tui.cli.output import say_document
+    from cardwatch_tui.cli.views import card_json, say_card
+
+    inputs, source = EachInput(), _source(fetch, jwks, ca, header)
+    with open_registry() as registry:
+        loaded = list(inputs.results(specs, lambda spec: registry.documents.load(spec, source)))
+    if as_json:
+        say_json(card_json(*each) for each in loaded)
+    for number, (spec, snapshot) in enumerate([] if as_json else loaded):
+        if raw:
+            say_document(snapshot.body, snapshot.card.document)
+            continue
+        if number:
+            say()
+        say_card(spec, snapshot)
+    inputs.exit()
+
+
+@app.command(rich_help_panel=CARDS)
+def history(name: Name, as_json: AsJson = False) -> None:
+    """List an agent's revisions, newest first; for a card of ours, also who published what and why."""
+    from cardwatch.store.agents import OWNED
+
+    with open_registry() as registry:
+        agent, revisions = registry.agents.get(name), registry.agents.history(name)
+        publications = registry.owned.publications(name) if agent.kind == OWNED else []
+    if as_json:
+        by_revision: dict[int, list[object]] = {}
+        for each in publications:
+            by_revision.setdefault(each.revision, []).append(each._asdict() | {"at": iso(each.at)})
+        say_json(
+            {
+                "name": name,
+                "revision": r.number,
+                "seen_at": iso(r.seen_at),
+                "version": r.version,
+                "level": r.level or "none",
+            }
+            | {"summary": r.summary, "current": r.number == agent.revision, "baseline": r.number == agent.baseline}
+            | ({"publications": by_revision.get(r.number, [])} if publications else {})
+            for r in revisions
+        )
+        return
+
+    def role(number: int) -> str:
+        return " ".join(
+            word for word, held in (("current", agent.revision), ("baseline", agent.baseline)) if held == number
+        )
+
+    rows = ((r.number, role(r.number), iso(r.seen_at), r.version, r.level, r.summary) for r in revisions)
+    say_table(("REV", "", "SEEN", "VERSION", "LEVEL", "CHANGE"), rows, clip=True)
+    if publications:
+        say()
+        say_table(
+            ("REV", "PUBLISHED", "BY", "ACTION", "REASON"),
+            ((p.revision, iso(p.at), p.who, p.action, p.reason) for p in publications),
+        )
+
+
+def _say_comparisons(comparisons: "list[Comparison]", output: Format, new: str) -> None:
+    from cardwatch_tui.reports import changes_markdown, github_annotation
+
+    if output == Format.JSON:
+        say_json(
+            {"name": c.name, "level": c.level or "none", "changes": [each.to_json() for each in c.changes]}
+            for c in comparisons
+        )
+        return
+    for comparison in comparisons:
+        level = comparison.level or "no change"
+        if output == Format.GITHUB:
+            file = str(Path(new, comparison.name)) if Path(new).is_dir() else new
+            for each in comparison.changes:
+                say(github_annotation(file, each))
+        elif output == Format.MARKDOWN:
+            say_lines(
+                "\n".join([f"### {markdown_text(comparison.name)}: {level}", "", *changes_markdown(comparison.changes)])
+            )
+            say()
+        else:
+            say(f"{comparison.name}: {level}", style=BOLD)
+            say_changes(comparison.changes)
+
+
+@app.command(rich_help_panel=CARDS)
+def diff(
+    old: Annotated[str, argument("OLD", "A file, URL, NAME@REV or folder.", names=True)],
+    new: Annotated[str, argument("NEW", "The same; two folders are paired by file name.", names=True)],
+    fail_on: Annotated[
+        str, option("Exit 1 from this level up (default review), or never.", "--fail-on", metavar="LEVEL")
+    ] = "review",
+    output: Annotated[Format, option("How to print the changes (default text).", "--format")] = Format.TEXT,
+    fetch: Fetch = False,
+    jwks: Jwks = "",
+    ca: Ca = None,
+    header: Headers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Classify the changes between two cards, with a witness for each proved schema break."""
+    from cardwatch.changes.policy import parse_level
+
+    inputs, threshold = EachInput(), None if fail_on in ("never", "none") else parse_level(fail_on)
+    with open_registry() as registry:
+        comparisons = list(registry.documents.diff(old, new, _source(fetch, jwks, ca, header)))
+    _say_comparisons([each for each in comparisons if not each.problem], Format.JSON if as_json else output, new)
+    for each in comparisons:
+        if each.problem:
+            inputs.fail(each.problem)
+    inputs.exit(finding=any(threshold and each.level and each.level.at_least(threshold) for each in comparisons))
+
+
+@app.command(rich_help_panel=CARDS)
+def lint(specs: Specs, fetch: Fetch = False, ca: Ca = None, header: Headers = None, as_json: AsJson = False) -> None:
+    """Find faults in a card and, for a URL, in how it is served."""
+    inputs, source = EachInput(), _source(fetch, "", ca, header)
+    with open_registry() as registry:
+        linted = list(inputs.results(specs, lambda spec: registry.documents.lint(spec, source)))
+    if as_json:
+        say_json({"name": spec, "findings": [asdict(each) for each in findings]} for spec, findings in linted)
+    for spec, findings in [] if as_json else linted:
+        say(f"{spec}: {plural(len(findings), 'finding')}", style=BOLD)
+        say_table((), ((each.severity, each.rule, each.path, each.message) for each in findings), indent="  ")
+    inputs.exit(finding=any(each.severity != "note" for _, findings in linted for each in findings))
+
+
+@app.command(rich_help_panel=CARDS)
+def verify(specs: Specs, jwks: Jwks = "", ca: Ca = None, header: Headers = None, as_json: AsJson = False) -> None:
+    """Check signatures, and say what they leave out. Exits 1 unless every card is verified."""
+    inputs, source = EachInput(), _source(False, jwks, ca, header)
+    with open_registry() as registry:
+        verdicts = list(inputs.results(specs, lambda spec: registry.documents.load(spec, source).verdict))
+    if as_json:
+        say_json(
+            {
+                "name": spec,
+                "trust": v.trust,
+                "unsigned_paths": v.unsigned_paths,
+                "recipe": v.recipe,
+                "keys": list(v.signers.values()),
+                "problem": v.problem,
+            }
+            for spec, v in verdicts
+        )
+    elif verdicts:
+        say_table(
+            ("CARD", "TRUST", "RECIPE", "KEY", "NOTE"),
+            ((s, v.trust, v.recipe, ", ".join(v.signers.values()), v.problem) for s, v in verdicts),
+        )
+    inputs.exit(finding=any(verdict.trust != "verified" for _, verdict in verdicts))
+
+
+@app.command(rich_help_panel=CARDS)
+def rules(
+    lint_rules: Annotated[bool, option("List the lint rules instead.", "--lint")] = False, as_json: AsJson = False
+) -> None:
+    """List the rules that classify changes."""
+    from cardwatch.cards.lint import LINT_RULES
+    from cardwatch.changes.rules import RULES
+
+    if lint_rules:
+        rows = [{"rule": rule, "why": why} for rule, why in LINT_RULES.items()]
+    else:
+        rows = [{"rule": rule.id, "level": rule.level, "area": rule.area, "why": rule.why} for rule in RULES.values()]
+    if as_json:
+        say_json({"id": row["rule"], **row} for row in rows)
+    else:
+        say_table([column.upper() for column in rows[0]], (list(row.values()) for row in rows))

@@ -1,0 +1,270 @@
+"""Commands that publish our own cards."""
+
+import time
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cardwatch.errors import Refused
+from cardwatch.text import plural
+from cardwatch.times import iso, parse_duration
+from cardwatch_tui.cli.base import OWNED, AsJson, Name, Names, Yes, app, argument, ask, open_registry, option
+from cardwatch_tui.cli.output import BOLD, remark, say, say_changes, say_json, say_table
+
+if TYPE_CHECKING:
+    from cardwatch.publish.gate import Draft
+    from cardwatch.publish.state import Publishing
+    from cardwatch.registry import Registry
+
+keys = typer.Typer(help="Sign our own cards.", no_args_is_help=True)
+app.add_typer(keys, name="keys", rich_help_panel=OWNED)
+
+Url = Annotated[
+    str | None, option("Where the world reads the card; it is read back from there.", "--url", metavar="PUBLIC")
+]
+To = Annotated[str | None, option("Also write the card and its keys into this web root.", "--to", metavar="DIR")]
+EndpointUrl = Annotated[
+    str | None, option("The endpoint for this environment, in place of the file's.", "--endpoint", metavar="URL")
+]
+AutoPublish = Annotated[
+    bool | None, option("Publish compatible edits of the file by themselves.", "--auto-publish/--no-auto-publish")
+]
+HealthUrl = Annotated[
+    str | None, option("Degrade and restore by whether this URL answers 2xx.", "--health-url", metavar="URL")
+]
+HealthEvery = Annotated[
+    str | None, option("How often to probe it (default 10s).", "--health-every", metavar="DURATION")
+]
+DegradeAfter = Annotated[
+    int | None, option("Failed probes in a row that degrade (default 3).", "--degrade-after", metavar="N")
+]
+RestoreAfter = Annotated[
+    int | None, option("Good probes in a row that restore (default 2).", "--restore-after", metavar="N")
+]
+KeyFile = Annotated[str, option("Sign with this private key (JWK or PEM), not a new one.", "--key", metavar="FILE")]
+Reason = Annotated[str, option("Why; kept in the history.", "--reason", metavar="TEXT")]
+DryRun = Annotated[bool, option("Report what would be published, and publish nothing.", "--dry-run")]
+
+
+def _with_options(publishing: "Publishing", health_every: str | None, **options: Any) -> "Publishing":
+    options["health_every"] = parse_duration(health_every) if health_every else None
+    return replace(publishing, **{name: value for name, value in options.items() if value is not None})
+
+
+def _confirm(
+    registry: "Registry", names: list[str], as_json: bool, *, must_be_served: bool = True, **more: Any
+) -> None:
+    """Every publishing command ends by reading its targets back."""
+    confirmations = registry.owned.confirm(list(dict.fromkeys(names)))
+    if as_json:
+        say_json(more | asdict(each) for each in confirmations)
+    else:
+        say_table((), ((each.name, each.state, each.detail) for each in confirmations))
+    if must_be_served and any(each.state == "not served" for each in confirmations):
+        raise typer.Exit(1)
+
+
+@app.command(rich_help_panel=OWNED)
+def own(
+    file: Annotated[str, argument("FILE", "The card. cardwatch follows this file and never rewrites it.")],
+    name: Annotated[str, option("Its local name (default: from the card).", "--name", metavar="NAME")] = "",
+    url: Url = None,
+    to: To = None,
+    endpoint: EndpointUrl = None,
+    key: KeyFile = "",
+    new_key: Annotated[bool, option("Sign it with a new key.", "--new-key")] = False,
+    unsigned: Annotated[bool, option("Publish a card that came signed without its signature.", "--unsigned")] = False,
+    auto_publish: AutoPublish = None,
+    health_url: HealthUrl = None,
+    health_every: HealthEvery = None,
+    degrade_after: DegradeAfter = None,
+    restore_after: RestoreAfter = None,
+    as_json: AsJson = False,
+) -> None:
+    """Take a card file as ours, and publish it."""
+    from cardwatch.operations.owned import srv_record
+    from cardwatch.publish.state import Publishing
+
+    publishing = _with_options(
+        Publishing(file), health_every, url=url, to=to, endpoint=endpoint, auto_publish=auto_publish
+    )
+    publishing = _with_options(
+        publishing, None, health_url=health_url, degrade_after=degrade_after, restore_after=restore_after
+    )
+    with open_registry() as registry:
+        name, notes = registry.owned.own(name, publishing, key_file=key, new_key=new_key, unsigned=unsigned)
+        record = srv_record(url or "")
+        _confirm(registry, [name], as_json, must_be_served=False, srv=record, notes=notes)
+    if record and not as_json:
+        say(f"To be found from the domain alone, publish: {record}")
+    for note in notes:
+        remark(f"note: {note}")
+
+
+@app.command(rich_help_panel=OWNED)
+def configure(
+    name: Name,
+    file: Annotated[str | None, option("Follow this file from now on.", "--file", metavar="FILE")] = None,
+    url: Url = None,
+    to: To = None,
+    endpoint: EndpointUrl = None,
+    auto_publish: AutoPublish = None,
+    health_url: HealthUrl = None,
+    health_every: HealthEvery = None,
+    degrade_after: DegradeAfter = None,
+    restore_after: RestoreAfter = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change where a card of ours comes from and goes to. A new file or endpoint awaits `publish`."""
+    with open_registry() as registry:
+        publishing = _with_options(
+            registry.owned.state(name).publishing, health_every, source=file, url=url, to=to, endpoint=endpoint
+        )
+        publishing = _with_options(
+            publishing,
+            None,
+            auto_publish=auto_publish,
+            health_url=health_url,
+            degrade_after=degrade_after,
+            restore_after=restore_after,
+        )
+        registry.owned.configure(name, publishing)
+        _confirm(registry, [name], as_json)
+
+
+def _say_draft(draft: "Draft") -> None:
+    report = draft.to_json()
+    say(f"{draft.name} {draft.published.card.version} -> {report['version']}: {draft.level or 'no change'}", style=BOLD)
+    say_changes(draft.changes)
+    facts = [
+        (label, ", ".join(report[key]) or "none")
+        for label, key in (("skills", "skills"), ("scopes", "scopes"), ("approval gates", "approval_gates"))
+    ]
+    facts += [("size", plural(report["bytes"], "byte"))]
+    facts += [("hits", ", ".join(draft.affects))] if draft.affects else []
+    say_table((), facts + [("warning", warning) for warning in report["warnings"]], indent="  ")
+
+
+def _through_the_gate(
+    registry: "Registry", draft: "Draft", dry_run: bool, yes: bool, override: str, reason: str, as_json: bool
+) -> None:
+    if not as_json:
+        _say_draft(draft)
+    confirmed = yes or dry_run or not draft.needs_confirmation
+    if not confirmed and not draft.refusal(confirmed=True, override=override):
+        confirmed = ask("Roll back?" if draft.rollback_to else f"Publish this {draft.level} change?")
+    refusal = draft.refusal(confirmed=confirmed, override=override)
+    if as_json and (refusal or dry_run):
+        say_json([draft.to_json() | {"published": False, "refusal": refusal}])
+    if refusal:
+        raise Refused(f"{'would refuse' if dry_run else 'refused'} to publish {draft.name}: {refusal}")
+    if dry_run:
+        remark("nothing was published" + ("; it will need confirmation" if draft.needs_confirmation else ""))
+        return
+    registry.owned.publish(draft, confirmed=confirmed, override=override, reason=reason)
+    _confirm(registry, [draft.name], as_json, published=True, **draft.to_json())
+
+
+@app.command(rich_help_panel=OWNED)
+def publish(
+    name: Name,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    override: Annotated[
+        str, option("Publish a break without a major bump, for this recorded reason.", "--override", metavar="REASON")
+    ] = "",
+    reason: Reason = "",
+    as_json: AsJson = False,
+) -> None:
+    """Publish the file's current content through the gate."""
+    with open_registry() as registry:
+        _through_the_gate(registry, registry.owned.draft(name), dry_run, yes, override, reason, as_json)
+
+
+@app.command(rich_help_panel=OWNED)
+def rollback(
+    name: Name, dry_run: DryRun = False, yes: Yes = False, reason: Reason = "", as_json: AsJson = False
+) -> None:
+    """Go back one contract. The degraded state and the keys stay as they are."""
+    with open_registry() as registry:
+        _through_the_gate(registry, registry.owned.rollback_draft(name), dry_run, yes, "", reason, as_json)
+
+
+@app.command(rich_help_panel=OWNED)
+def degrade(
+    names: Names,
+    reason: Annotated[str, option("Why; it goes on the public card.", "--reason", metavar="TEXT")] = "",
+    calls_per_minute: Annotated[
+        int | None, option("Stay available, with this limit.", "--calls-per-minute", metavar="N")
+    ] = None,
+    skill: Annotated[list[str] | None, option("Stay available, without this skill.", "--skill", metavar="ID")] = None,
+    unavailable: Annotated[bool, option("Mark it unavailable even so.", "--unavailable")] = False,
+    duration: Annotated[str, option("Restore by itself after this long.", "--for", metavar="DURATION")] = "",
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+) -> None:
+    """Republish cards with less: unavailable, tighter limits, or skills withdrawn."""
+    from cardwatch.publish.state import Degrade
+
+    until = time.time() + parse_duration(duration) if duration else None
+    wanted = Degrade(unavailable, calls_per_minute, tuple(skill or ()), reason, until)
+    with open_registry() as registry:
+        previews = [registry.owned.preview_degrade(name, wanted) for name in dict.fromkeys(names)]
+        for note in dict.fromkeys(note for preview in previews for note in preview.notes):
+            remark(note)
+        if dry_run:
+            say_json({"name": each.name, "card": each.after, "notes": each.notes} for each in previews)
+            return
+        registry.owned.degrade(previews)
+        if until and not registry.engine().running:
+            remark(f"note: no engine is running, and it takes one (or `cardwatch poll`) to restore it at {iso(until)}")
+        _confirm(registry, names, as_json)
+
+
+@app.command(rich_help_panel=OWNED)
+def restore(names: Names, as_json: AsJson = False) -> None:
+    """Undo a degrade."""
+    with open_registry() as registry:
+        registry.owned.restore(names)
+        for name in names:
+            if registry.owned.state(name).degrades:
+                remark(f"note: {name} stays unavailable until its health check passes")
+        _confirm(registry, names, as_json)
+
+
+@keys.command("new")
+def new_key(name: Name, key: KeyFile = "", as_json: AsJson = False) -> None:
+    """Sign a card of ours from now on."""
+    with open_registry() as registry:
+        registry.owned.new_key(name, key)
+        _confirm(registry, [name], as_json)
+
+
+@keys.command("rotate")
+def rotate_key(
+    name: Name,
+    key: KeyFile = "",
+    revoke: Annotated[
+        bool, option("Drop the old keys at once; peers will raise a security alert.", "--revoke")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Sign with a new key. The old one co-signs for a full period, so that peers raise no alert."""
+    with open_registry() as registry:
+        registry.owned.rotate_key(name, key, revoke=revoke)
+        _confirm(registry, [name], as_json)
+
+
+@keys.command("list")
+def list_keys(name: Name, as_json: AsJson = False) -> None:
+    """List the keys that sign a card of ours."""
+    with open_registry() as registry:
+        records = registry.owned.state(name).keys
+    rows = [
+        {"kid": k.kid, "created": iso(k.created), "signs_until": k.signs_until and iso(k.signs_until)} for k in records
+    ]
+    if as_json:
+        say_json(rows)
+    else:
+        say_table(("KID", "CREATED", "CO-SIGNS UNTIL"), (list(row.values()) for row in rows))

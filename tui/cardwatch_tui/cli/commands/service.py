@@ -1,0 +1,34 @@
+"""Commands that run and look after the registry itself."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cardwatch_tui.cli.base import SERVICE, app, argument, open_registry, option
+from cardwatch_tui.cli.output import remark
+
+
+@app.command(rich_help_panel=SERVICE)
+def run(
+    listen: Annotated[
+        str, option("Where to serve our own cards (default 127.0.0.1:8420).", "--listen", metavar="HOST:PORT")
+    ] = "",
+    as_json: Annotated[bool, option("Log JSON lines.", "--json")] = False,
+) -> None:
+    """Run the engine alone: poll peers, serve our cards and send alerts."""
+    import logging
+
+    from cardwatch.engine.logs import log_to
+    from cardwatch.engine.service import Engine
+    from cardwatch.net import loop
+
+    with open_registry() as registry:
+        log_to(logging.StreamHandler(), "json" if as_json else registry.config.log_format)
+        loop.run(Engine(registry, listen).run_until_signalled())
+
+
+@app.command(rich_help_panel=SERVICE)
+def backup(file: Annotated[Path, argument("FILE", "Where to write the copy.")]) -> None:
+    """Write a consistent copy of the registry. Private keys are not in it."""
+    with open_registry() as registry:
+        registry.backup(file)
+    remark(f"wrote {file}; private keys and notification URLs are in {registry.home.keys}, so copy that folder too")

@@ -1,0 +1,138 @@
+"""Agents and cards as the commands show them, in JSON and in text."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from cardwatch.cards.document import JsonObject
+from cardwatch.cards.model import Requirement, Skill
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.store.agents import Agent
+from cardwatch.times import iso, rough_duration
+from cardwatch_tui.cli.output import BOLD, say, say_json, say_table
+
+
+def agent_json(agent: Agent) -> JsonObject:
+    shown = (
+        "name",
+        "kind",
+        "status",
+        "address",
+        "version",
+        "title",
+        "dialect",
+        "trust",
+        "revision",
+        "baseline",
+        "problem",
+    )
+    return {name: getattr(agent, name) for name in shown} | {
+        "skills": agent.skill_count,
+        "alerts": agent.alert_count,
+        "level": agent.worst_level,
+        "labels": agent.settings.labels,
+        "changed_at": iso(agent.changed_at) if agent.changed_at else None,
+    }
+
+
+def say_agents(agents: Sequence[Agent], as_json: bool) -> None:
+    if as_json:
+        say_json(map(agent_json, agents))
+        return
+    now = time.time()
+    rows = (
+        (
+            a.name,
+            a.kind,
+            a.status,
+            a.worst_level,
+            a.version,
+            a.trust,
+            a.skill_count,
+            a.changed_at and rough_duration(now - a.changed_at),
+            a.problem or a.address,
+        )
+        for a in agents
+    )
+    say_table(
+        ("NAME", "KIND", "STATUS", "ALERT", "VERSION", "TRUST", "SKILLS", "CHANGED", "ADDRESS OR PROBLEM"),
+        rows,
+        clip=True,
+    )
+
+
+def _requirements_json(requirements: Sequence[Requirement]) -> list[JsonObject]:
+    return [{scheme: sorted(scopes) for scheme, scopes in each.items()} for each in requirements]
+
+
+def _skill_json(skill: Skill, snapshot: Snapshot) -> JsonObject:
+    plain = ("id", "name", "description", "tags", "examples", "input_modes", "output_modes", "mode", "typical_seconds")
+    return {name: getattr(skill, name) for name in (*plain, "requires_approval", "idempotent", "unknown")} | {
+        "input_schema": snapshot.resolve(skill.input_schema)[0],
+        "output_schema": snapshot.resolve(skill.output_schema)[0],
+        "requirements": _requirements_json(skill.requirements),
+        "deprecation": asdict(skill.deprecation) if skill.deprecation else None,
+    }
+
+
+def card_json(name: str, snapshot: Snapshot) -> JsonObject:
+    card = snapshot.card
+    plain = (
+        "dialect",
+        "version",
+        "description",
+        "provider",
+        "links",
+        "capabilities",
+        "audience",
+        "issuers",
+        "limits",
+        "unknown",
+    )
+    return (
+        {"name": name, "title": card.name}
+        | {member: getattr(card, member) for member in plain}
+        | {
+            "available": card.availability.available,
+            "availability": asdict(card.availability),
+            "deprecation": asdict(card.deprecation) if card.deprecation else None,
+            "trust": snapshot.verdict.trust,
+            "unsigned_paths": snapshot.verdict.unsigned_paths,
+            "endpoints": [asdict(each) for each in card.endpoints],
+            "skills": [_skill_json(skill, snapshot) for skill in card.skills],
+            "schemes": [asdict(each) for each in card.schemes.values()],
+            "requirements": _requirements_json(card.requirements),
+            "extensions": [asdict(each) for each in card.extensions],
+        }
+    )
+
+
+def say_card(name: str, snapshot: Snapshot) -> None:
+    from cardwatch_tui.wording import availability_words, endpoint_words, requirement_words, skill_traits
+
+    card, verdict = snapshot.card, snapshot.verdict
+    say(f"{card.name or name} {card.version}".strip(), style=BOLD)
+    facts = [
+        ("source", name),
+        ("dialect", card.dialect),
+        ("about", card.description),
+        ("provider", card.provider),
+        ("available", availability_words(card)),
+        ("trust", verdict.trust + (f": {verdict.problem}" if verdict.problem else "")),
+        *(("endpoint", endpoint_words(each)) for each in card.endpoints),
+        ("auth", requirement_words(card, card.requirements)),
+        ("audience", card.audience),
+        ("issuers", ", ".join(card.issuers)),
+        ("capabilities", ", ".join(flag for flag, on in card.capabilities.items() if on)),
+        *(("extension", each.uri + " (required)" * each.required) for each in card.extensions),
+        ("limits", ", ".join(f"{value:.10g} {limit}" for limit, value in card.limits.items())),
+        ("also holds", ", ".join(card.unknown)),
+    ]
+    say_table((), (fact for fact in facts if fact[1]), indent="  ", clip=True)
+    if card.skills:
+        say()
+        rows = (
+            (skill.id, ", ".join(skill_traits(card, skill)), " ".join(skill.description.split()))
+            for skill in card.skills
+        )
+        say_table(("SKILL", "TRAITS", "DESCRIPTION"), rows, indent="  ", clip=True)

@@ -1,0 +1,48 @@
+"""Parts of a card in plain words, the same in the commands and the dashboard. The results still hold a peer's text."""
+
+from collections.abc import Sequence
+
+from cardwatch.cards.model import Card, Endpoint, Requirement, Scheme, Skill
+
+
+def availability_words(card: Card) -> str:
+    state = card.availability
+    parts = ["yes" if state.available else "no"]
+    parts += [f"withdrawn: {', '.join(state.withdrawn)}"] if state.withdrawn else []
+    parts += filter(None, (state.reason, state.until and f"until {state.until}"))
+    if card.deprecation:
+        parts.append(f"deprecated, ends {card.deprecation.sunset or 'at no stated date'}")
+    return "; ".join(parts)
+
+
+def endpoint_words(endpoint: Endpoint) -> str:
+    how = " ".join(
+        filter(None, (endpoint.binding, endpoint.protocol_version, endpoint.tenant and f"tenant {endpoint.tenant}"))
+    )
+    return f"{endpoint.url} ({how})" if how else endpoint.url
+
+
+def scheme_words(scheme: Scheme) -> str:
+    place = f" in {scheme.location or 'header'} {scheme.parameter}" if scheme.parameter else ""
+    return (scheme.kind or scheme.name) + place
+
+
+def requirement_words(card: Card, requirements: Sequence[Requirement]) -> str:
+    def credential(name: str, scopes: frozenset[str]) -> str:
+        words = scheme_words(card.schemes.get(name, Scheme(name, "")))
+        return f"{words} ({' '.join(sorted(scopes))})" if scopes else words
+
+    alternatives = [" and ".join(credential(*item) for item in each.items()) or "none" for each in requirements]
+    return " or ".join(alternatives) or "none required"
+
+
+def skill_traits(card: Card, skill: Skill) -> list[str]:
+    traits = {
+        skill.mode: skill.mode,
+        "schema": skill.input_schema is not None or skill.output_schema is not None,
+        "approval": skill.requires_approval,
+        "idempotent": skill.idempotent,
+        "deprecated": skill.deprecation,
+        requirement_words(card, skill.requirements): skill.requirements,
+    }
+    return [trait for trait, holds in traits.items() if holds]
