@@ -102,6 +102,12 @@ class ProcessProver:
         except Undecided as error:
             return [f"it could not be checked: {error}"] * len(values)
 
+    def example(self, schema: Any) -> Any:
+        """A small, readable value that the schema accepts. Raises Undecided if none is found."""
+        for value in self._ask("examples", schema):
+            return value
+        raise Undecided("no value that fits the schema was found")
+
     def close(self) -> None:
         with self._lock:
             while self._idle:

@@ -30,3 +30,20 @@ def compare(old: Json, new: Json, side: Side) -> list[SchemaChange]:
     if not rejections(sent, [witness])[0] and (cause := rejections(accepted, [witness])[0]):
         return [SchemaChange("input-narrowed" if side == "input" else "output-widened", "", cause, [witness])]
     return [SchemaChange("schema-undecided", "", "the schema changed")]
+
+
+def _sketch(schema: Json) -> Json:
+    if not isinstance(schema, dict):
+        return "x"
+    for keyword in ("examples", "enum"):
+        if schema.get(keyword):
+            return schema[keyword][0]
+    if schema.get("type") == "object" or "required" in schema:
+        return {name: _sketch(schema.get("properties", {}).get(name)) for name in schema.get("required", ())}
+    blanks = {"integer": schema.get("minimum", 1), "number": schema.get("minimum", 1), "boolean": True, "array": []}
+    return schema.get("const", schema.get("default", blanks.get(str(schema.get("type")), "x")))
+
+
+def examples(schema: Json) -> list[Json]:
+    value = _sketch(schema)
+    return [] if rejections(schema, [value])[0] else [value]
