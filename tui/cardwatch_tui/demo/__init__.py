@@ -1,0 +1,1 @@
+"""A throwaway registry that watches invented agents on loopback."""
