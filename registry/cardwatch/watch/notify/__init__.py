@@ -1,0 +1,1 @@
+"""Delivering what the outbox holds to webhooks, chat, e-mail and pagers."""

@@ -1,0 +1,49 @@
+"""Slack, e-mail, PagerDuty and the rest, through apprise. Every call blocks."""
+
+import logging
+import re
+
+from apprise import LOGGER_NAME, Apprise, NotifyBase, NotifyFormat, NotifyType
+
+from cardwatch.cards.document import JsonObject
+from cardwatch.changes.rules import Level
+from cardwatch.watch.notify import prose
+from cardwatch.watch.notify.destination import Destination, Undelivered
+
+_TIME_LIMIT = 20
+_STATUS = re.compile(r"error=(\d{3})\b")
+
+logging.getLogger(LOGGER_NAME).propagate = False  # its records quote URLs and tokens
+
+
+def _service(url: str) -> NotifyBase:
+    service = Apprise.instantiate(url)
+    if service is None:
+        raise Undelivered(
+            "that is neither an http(s) URL nor a complete apprise URL, such as slack://TOKEN_A/TOKEN_B/TOKEN_C "
+            "or mailtos://USER:PASSWORD@example.com; check it, and put it in quotes"
+        )
+    return service
+
+
+def describe(url: str) -> str:
+    return str(_service(url).service_name)
+
+
+def _urgency(message: JsonObject) -> NotifyType:
+    if message["event"] != "alert":
+        return NotifyType.SUCCESS if message["event"] == "recovery" else NotifyType.INFO
+    return NotifyType.FAILURE if Level(message["level"]).at_least(Level.BREAKING) else NotifyType.WARNING
+
+
+def send(destination: Destination, message: JsonObject) -> None:
+    service, title = _service(destination.url), prose.title(message)
+    # Escaping for the service makes the text longer, and the title may become part of it.
+    body = prose.body(message, service.body_maxlen * 3 // 4 - len(title))
+    result = Apprise(service).notify(body, title, _urgency(message), NotifyFormat.TEXT, timeout=_TIME_LIMIT)
+    if result:
+        return
+    # Only the status is taken from apprise's account, whose words may hold a token.
+    if status := _STATUS.search(" ".join(entry.message for entry in result.logs())):
+        raise Undelivered(f"it answered HTTP {status[1]}", status=int(status[1]))
+    raise Undelivered("it could not be reached or did not take the message; check the URL and the network")
