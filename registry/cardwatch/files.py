@@ -1,5 +1,6 @@
 """Reading the operator's files and writing ours."""
 
+import json
 import os
 import tempfile
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_text(path: str | Path) -> str:
 
 def decode(body: bytes, source: str) -> str:
     try:
-        return body.decode("utf-8-sig")
+        return body.decode(json.detect_encoding(body))
     except UnicodeDecodeError:
         raise CardwatchError(f"{source} is not UTF-8 text; save it as UTF-8") from None
 

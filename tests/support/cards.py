@@ -4,6 +4,7 @@ import json
 
 from cardwatch.cards.reader import read_card
 from cardwatch.changes.snapshot import Snapshot
+from cardwatch.trust.verify import verify
 
 ENDPOINT = "https://ferries.harbour.test/a2a"
 
@@ -91,7 +92,8 @@ def peer_card(*skills, **members):
 
 def snapshot(document, **known):
     body = json.dumps(document).encode()
-    return Snapshot(read_card(body), body, **known)
+    card = read_card(body)
+    return Snapshot(card, body, **{"verdict": verify(card, [], "no keys are at hand"), **known})
 
 
 def save(path, document):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -42,7 +43,7 @@ LINT_RULES = {
     "schema-unreachable": "A schema behind `$ref` cannot be fetched.",
 }
 _SEVERITIES = ("error", "warning", "note")
-_PLACEHOLDER = re.compile(r"[<>{}$\s]|replace|your[-_]|todo|changeme|placeholder", re.IGNORECASE)
+_PLACEHOLDER = re.compile(r"[<>{}\s]|\$[A-Z]|REPLACE|TODO|(?i://(www\.)?your[-_]|changeme|placeholder\.)")
 _EXAMPLE_HOST = re.compile(r"(^|\.)(example\.(com|org|net)|example|invalid)$")
 _MOST_FROM_THE_SCHEMA = 200
 
@@ -144,6 +145,13 @@ def _auth_findings(card: Card) -> Iterator[Finding]:
             )
 
 
+def _without_secrets(findings: list[Finding], leaks: list[Finding]) -> Iterator[Finding]:
+    """A finding that would quote a value with a secret in it says only what its rule says."""
+    steps = [leak.path.split("/") for leak in leaks if leak.rule == "secret"]
+    holding = {"/".join(path[:length]) for path in steps for length in range(2, len(path) + 1)}
+    return (replace(each, message=LINT_RULES[each.rule]) if each.path in holding else each for each in findings)
+
+
 def ordered(findings: list[Finding]) -> list[Finding]:
     """Worst first, one for each rule and place."""
     distinct: dict[object, Finding] = {}
@@ -159,4 +167,5 @@ def lint_card(card: Card, served_at: str = "") -> list[Finding]:
             findings.append(Finding(found[0], found[1], endpoint.path, found[2]))
     if not card.endpoints and card.dialect != Dialect.PEER_CARD:
         findings.append(Finding("no-endpoint", "warning", "", "the card does not say where to send calls"))
-    return ordered([*findings, *leak_findings(card.document)])
+    leaks = list(leak_findings(card.document))
+    return ordered([*_without_secrets(findings, leaks), *leaks])

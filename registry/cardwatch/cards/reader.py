@@ -54,10 +54,15 @@ def _check_is_card(card: Card, scopes: list[Members]) -> None:
     """An error page in JSON must never read as a card that lost all its skills."""
     top = scopes[0]
     named = bool(card.name or top.key("id", "agentId"))
-    if card.dialect != Dialect.HOME_MADE or card.skills or (named and card.endpoints):
-        return
-    described = any(scope.key(*_SIGNS_OF_A_CARD) for scope in scopes)
-    if not named or not described or top.key(*_SIGNS_OF_AN_ERROR):
+    substantial = bool(card.skills or card.endpoints)
+    if top.key(*_SIGNS_OF_AN_ERROR):
+        is_card = named and substantial
+    elif card.dialect == Dialect.HOME_MADE:
+        described = any(scope.key(*_SIGNS_OF_A_CARD) for scope in scopes)
+        is_card = bool(card.skills) or (named and (substantial or described))
+    else:
+        is_card = named or substantial
+    if not is_card:
         raise NotACard(f"the JSON names no agent, endpoint or skills: {brief(card.document, 100)}")
 
 

@@ -14,7 +14,8 @@ _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 def split(url: str) -> SplitResult:
     """Like urlsplit, but a malformed address has no scheme and no host instead of raising."""
     try:
-        parts = urlsplit(url.strip())
+        # Browsers and Node end the host at a backslash, so `https://a\@b` must not pass for b.
+        parts = urlsplit(url.strip().replace("\\", "/"))
         _ = parts.port
     except ValueError:
         return SplitResult("", "", url, "", "")

@@ -1,5 +1,6 @@
 """Changes to where calls go."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -48,10 +49,16 @@ def _what_was_lost(old: Endpoint, there: list[Endpoint]) -> tuple[str, str, str]
     return "protocol-removed", was, f"{old.url} speaks {now} but no longer {was}; only {was} callers are affected"
 
 
+def _with_scheme(url: str) -> str:
+    """A gRPC endpoint is often written as a bare host and port."""
+    return f"tcp://{url}" if re.fullmatch(r"[\w-]+(\.[\w-]+)+(:\d+)?(/.*)?", url) else url
+
+
 def risky_moves(
     old_urls: Sequence[str], new_urls: Sequence[str], area: str, what: str, *skills: str
 ) -> Iterator[Change]:
     """Security changes among addresses that receive credentials: a new site, or encryption lost."""
+    old_urls, new_urls = ([_with_scheme(url) for url in urls] for urls in (old_urls, new_urls))
     known = {normalise(url) for url in old_urls}
     old_hosts = {host_of(url) for url in old_urls} - {""}
     old_schemes = {(split(url).scheme, host_of(url)) for url in old_urls}

@@ -1,13 +1,17 @@
 """What our agents rely on, and which of them a change hits."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cardwatch.cards.document import Json
+from cardwatch.cards.document import Json, JsonObject
 from cardwatch.cards.model import Card
 from cardwatch.cards.versions import satisfies
 from cardwatch.changes.change import Change, change
+from cardwatch.changes.proofs import Prover
 from cardwatch.changes.rules import RULES
+from cardwatch.changes.snapshot import Snapshot
+
+ABSENCES = ("skill-withdrawn", "skill-removed", "skill-renamed")
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,37 @@ class Need:
 
 def affected(needs: Iterable[Need], change: Change) -> tuple[str, ...]:
     return tuple(sorted({need.agent for need in needs if need.is_hit_by(change)}))
+
+
+class SampleCheck:
+    """Tries the declared sample requests on a card, once for each skill."""
+
+    def __init__(self, needs: Iterable[Need], snapshot: Snapshot, prover: Prover) -> None:
+        self._needs, self._snapshot, self._prover = [need for need in needs if need.samples], snapshot, prover
+        self._by_skill: dict[str, list[JsonObject]] = {}
+
+    def failing(self, change: Change) -> list[JsonObject]:
+        """The samples that fail, if the change is to a skill's input or takes the skill away."""
+        if not (
+            self._needs and change.skills and (change.rule in ABSENCES or change.path.split("/")[3:4] == ["input"])
+        ):
+            return []
+        skill = change.skills[0]
+        if skill not in self._by_skill:
+            self._by_skill[skill] = [
+                {"agent": need.agent, "sample": sample, "cause": cause}
+                for need in self._needs
+                if need.skill == skill
+                for sample, cause in zip(need.samples, self.causes(need), strict=True)
+                if cause
+            ]
+        return self._by_skill[skill]
+
+    def causes(self, need: Need) -> Sequence[str | None]:
+        skill = self._snapshot.card.skills_by_id.get(need.skill)
+        if skill is None or skill.input_schema is None or not need.samples:
+            return [None if skill else "the skill is not served"] * len(need.samples)
+        return self._prover.rejections(self._snapshot.resolve(skill.input_schema)[0], need.samples)
 
 
 def unwanted_version(needs: Iterable[Need], accepted: Card, card: Card) -> Iterator[Change]:

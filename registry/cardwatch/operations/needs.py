@@ -3,7 +3,7 @@
 import time
 
 from cardwatch.cards.versions import parse_version, satisfies
-from cardwatch.changes.needs import Need
+from cardwatch.changes.needs import Need, SampleCheck
 from cardwatch.errors import CardwatchError
 from cardwatch.operations.context import Operations
 from cardwatch.store.agents import Agent
@@ -28,17 +28,15 @@ class Needs(Operations):
             raise CardwatchError("a sample is a request to one skill; name it with --skill")
         peer = self._store.agents.get(need.peer)
         unmet = self._unmet(peer, need)
-        with self._store.transaction():
-            self._store.needs.save(peer.id, need)
-            self._re_aim(peer)
+        self._store.needs.save(peer.id, need)
+        self._re_aim(peer)
         return unmet
 
     def drop(self, agent: str, peer: str, skill: str = "") -> None:
-        with self._store.transaction():
-            found = self._store.agents.get(peer)
-            if not self._store.needs.remove(found.id, agent, skill):
-                raise CardwatchError(f"{agent} has no such need of {peer}; see `cardwatch needs`")
-            self._re_aim(found)
+        found = self._store.agents.get(peer)
+        if not self._store.needs.remove(found.id, agent, skill):
+            raise CardwatchError(f"{agent} has no such need of {peer}; see `cardwatch needs`")
+        self._re_aim(found)
 
     def _unmet(self, peer: Agent, need: Need) -> list[str]:
         current, baseline = (self._store.revisions.load(peer.id, each or 0) for each in (peer.revision, peer.baseline))
@@ -64,19 +62,24 @@ class Needs(Operations):
             unmet.append(f"{peer.name} lists no {need.binding} endpoint today")
         if not satisfies(card.version, need.version):
             unmet.append(f"{peer.name} is at version {card.version or 'none'}, not {need.version}")
-        skill = card.skills_by_id.get(need.skill)
-        if need.skill and skill is None:
-            unmet.append(f"{peer.name} does not serve {need.skill} today")
-        elif skill and skill.input_schema is not None and need.samples:
-            causes = self._context.prover.rejections(current.resolve(skill.input_schema)[0], need.samples)
-            unmet += [f"sample {number} does not fit today: {cause}" for number, cause in enumerate(causes, 1) if cause]
-        return unmet
+        if need.skill and need.skill not in card.skills_by_id:
+            return [*unmet, f"{peer.name} does not serve {need.skill} today"]
+        causes = SampleCheck([need], current, self._context.prover).causes(need)
+        return unmet + [f"sample {n} does not fit today: {cause}" for n, cause in enumerate(causes, 1) if cause]
 
     def _re_aim(self, peer: Agent) -> None:
-        desk = AlertDesk(self._store, peer, time.time())
-        for alert in desk.open_alerts():
-            desk.aim(alert)
-        desk.finish()
-        # With no digest the next poll judges the card afresh, and so tries the new samples.
-        self._store.polls.move_on(peer.id)
-        self._store.polls.update(peer.id, digest="")
+        """Bring the peer's open alerts up to date with its needs."""
+        store = self._store
+        alerts = store.alerts.open_for(peer.id)
+        current = store.revisions.load(peer.id, peer.revision or 0) if alerts else None
+        # Samples are tried first: a proof may be slow, and must not hold the write lock.
+        samples = SampleCheck(store.needs.of_peer(peer.id), current, self._context.prover) if current else None
+        failing = {alert.id: samples.failing(alert.change) for alert in alerts if samples}
+        with store.transaction():
+            desk = AlertDesk(store, peer, time.time())
+            for alert in desk.open_alerts():
+                if alert.id in failing:
+                    alert.notes["failing_samples"] = failing[alert.id]
+                desk.aim(alert)
+            desk.finish()
+            store.polls.move_on(peer.id)

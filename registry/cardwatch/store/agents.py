@@ -1,6 +1,7 @@
 """Peers and owned cards, with what a list shows of each."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cardwatch.changes.rules import Level
@@ -103,6 +104,20 @@ class Agents(Table):
                 raise CardwatchError(f"there is already an agent named '{name}'; choose another with --name")
             values = {"name": name, "kind": kind, "address": address, "settings": settings.dump()}
             return self._db.insert("agents", values | {"sequence": self._db.advance("sequence")})
+
+    def add_peers(self, peers: Sequence[tuple[str, str, str, float, float | None, str, int]]) -> None:
+        """Many pending peers at once, as rows of name, address, stored settings, interval, due, url and reach."""
+        with self._db.transaction():
+            sequence = self._db.advance("sequence")
+            self._db.write_many(
+                "INSERT INTO agents (name, address, settings, kind, sequence) VALUES (?, ?, ?, ?, ?)",
+                ((*peer[:3], PEER, sequence) for peer in peers),
+            )
+            self._db.write_many(
+                """INSERT INTO polls (agent_id, interval, due, url, reach)
+                SELECT id, ?, ?, ?, ? FROM agents WHERE name = ?""",
+                ((*peer[3:], peer[0]) for peer in peers),
+            )
 
     def update(self, id_: int, **values: object) -> None:
         with self._db.transaction():

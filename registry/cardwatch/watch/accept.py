@@ -52,7 +52,7 @@ def _try_accept(
     # Whatever arrived after the accepted revision is judged against it, and stays open if it still merits that.
     later = [a for a in alerts if (a.from_revision or 0) > number != agent.revision or a.change.rule in STATE_RULES]
     judge = Judge(store, prover, policy, replace(agent, baseline=number), current)
-    judgement = judge.judge(pins, pins.listed, later, stepping=False)
+    judgement = judge.judge(pins, pins.listed, later, accepting=True)
     with store.transaction():
         if target.revision != agent.revision or not store.polls.move_on(agent.id, target.generation):
             return None

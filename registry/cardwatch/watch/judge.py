@@ -8,7 +8,7 @@ from cardwatch.cards.document import JsonObject, fingerprint
 from cardwatch.changes.card_changes import unavailability
 from cardwatch.changes.change import Change
 from cardwatch.changes.compare import compare_content, ranked
-from cardwatch.changes.needs import Need, unwanted_version
+from cardwatch.changes.needs import ABSENCES, SampleCheck, unwanted_version
 from cardwatch.changes.policy import Policy
 from cardwatch.changes.proofs import Prover
 from cardwatch.changes.rules import REMARKS, RULES, Level
@@ -24,7 +24,6 @@ from cardwatch.trust.signatures import unsigned_part
 STATE_RULES = ("unavailable", "skill-withdrawn")
 """These follow the current card alone, whatever the baseline says."""
 POLLING_RULES = ("peer-down", "schema-unreachable", "keys-unreachable")
-_ABSENCES = ("skill-withdrawn", "skill-removed", "skill-renamed")
 _REPLICA_MEMORY = 8
 
 
@@ -66,28 +65,6 @@ def _subject(change: Change) -> tuple[str, ...]:
     return (area, *change.skills) if area in ("endpoints", "auth") else (change.path,)
 
 
-def failing_samples(needs: Sequence[Need], change: Change, snapshot: Snapshot, prover: Prover) -> list[JsonObject]:
-    """The declared sample requests that a change to a skill's input now refuses."""
-    skill = snapshot.card.skills_by_id.get(change.skills[0]) if change.skills else None
-    concerned = [need for need in needs if need.samples and need.skill in change.skills]
-    if not concerned or not (change.rule in _ABSENCES or change.path.split("/")[3:4] == ["input"]):
-        return []
-    failing = []
-    for need in concerned:
-        if skill is None:
-            causes: Sequence[str | None] = ["the skill is not served"] * len(need.samples)
-        else:
-            causes = prover.rejections(
-                snapshot.resolve(skill.input_schema)[0] if skill.input_schema is not None else True, need.samples
-            )
-        failing += [
-            {"agent": need.agent, "sample": sample, "cause": cause}
-            for sample, cause in zip(need.samples, causes, strict=True)
-            if cause
-        ]
-    return failing
-
-
 class Judge:
     """Judges one snapshot of one peer."""
 
@@ -123,7 +100,7 @@ class Judge:
         for number, alerted in by_revision.items():
             keys = {each.key for each in alerted}
             # A skill that was away is compared with its last definition when it returns.
-            away = {each.skills for each in alerted if each.rule in _ABSENCES}
+            away = {each.skills for each in alerted if each.rule in ABSENCES}
             yield from self._findings(number, (c for c in self._since(number) if c.key in keys or c.skills in away))
 
     def _passing(self, previous: int, open_alerts: list[Alert], still_true: set[tuple[str, str]]) -> Iterator[Finding]:
@@ -152,12 +129,13 @@ class Judge:
             Finding(each, previous) for each in self._policy.apply(states) if each.level.at_least(Level.OPERATIONAL)
         )
 
-    def _trust(self, pins: Pins) -> list[Change]:
+    def _trust(self, pins: Pins, listed_keys: Sequence[str], *, required: bool) -> list[Change]:
         baseline = self._load(self._agent.baseline) if self._agent.baseline else None
-        if baseline and identity_of(baseline) == identity_of(self._new):
-            # Signatures carry no time, so a return to the baseline is a rollback, not a replay.
+        # Signatures carry no time, so a return to the baseline is a rollback, not a replay.
+        if baseline and identity_of(baseline) == identity_of(self._new) and (self._new.verdict.holds or not required):
             return []
-        required = self._agent.settings.require_signature
+        if self._agent.settings.jwks:  # the operator vouches for every key in a set that they gave
+            pins = Pins(pins.pinned | dict.fromkeys(listed_keys, ""))
         return self._policy.apply(trust_changes(baseline, self._new, pins, required=required))
 
     def _existing(self, identity: str) -> int | None:
@@ -171,10 +149,10 @@ class Judge:
         return same[0] if len(same) > 1 else None
 
     def judge(
-        self, pins: Pins, listed_keys: Iterable[str], open_alerts: list[Alert], *, stepping: bool = True
+        self, pins: Pins, listed_keys: Sequence[str], open_alerts: list[Alert], *, accepting: bool = False
     ) -> Judgement:
         agent, new = self._agent, self._new
-        trust = self._trust(pins)
+        trust = self._trust(pins, listed_keys, required=agent.settings.require_signature and not accepting)
         found = [Finding(each, agent.baseline) for each in _alerting(trust)]
         needs = self._store.needs.of_peer(agent.id)
         step: list[Change] = []
@@ -184,13 +162,16 @@ class Judge:
             found += self._findings(
                 reference, self._policy.apply(unwanted_version(needs, self._load(reference).card, new.card))
             )
-            if stepping:
+            if not accepting:
                 step = self._since(agent.revision)
                 found += list(self._passing(agent.revision, open_alerts, {each.change.key for each in found}))
         findings: dict[tuple[str, str], Finding] = {}
         for finding in (*found, *self._state()):
             findings.setdefault(finding.change.key, finding)
-        self._note_failing_samples(needs, findings.values())
+        samples = SampleCheck(needs, new, self._prover)
+        for finding in findings.values():
+            if failing := samples.failing(finding.change):
+                finding.notes = finding.notes | {"failing_samples": failing}
 
         alerted = {(alert.change.key, fingerprint(alert.change.after)) for alert in open_alerts}
         step = ranked([*(each for each in trust if (each.key, fingerprint(each.after)) not in alerted), *step])
@@ -211,15 +192,6 @@ class Judge:
             becomes_baseline=not alarming and not unchecked,
             pins=pins.trusting(new.verdict, listed_keys) if new.verdict.holds and not distrusted else pins,
         )
-
-    def _note_failing_samples(self, needs: list[Need], findings: Iterable[Finding]) -> None:
-        checked: dict[tuple[object, ...], list[JsonObject]] = {}
-        for finding in findings if needs else ():
-            where = tuple(finding.change.path.split("/")[:4])
-            if where not in checked:
-                checked[where] = failing_samples(needs, finding.change, self._new, self._prover)
-            if checked[where]:
-                finding.notes = finding.notes | {"failing_samples": checked[where]}
 
 
 def _summary(step: list[Change]) -> str:

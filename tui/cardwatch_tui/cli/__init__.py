@@ -5,10 +5,12 @@ import pkgutil
 import sys
 from importlib import import_module
 
+import typer
+
 from cardwatch.errors import CardwatchError, Refused
 from cardwatch_tui.cli import commands
 from cardwatch_tui.cli.base import app
-from cardwatch_tui.cli.output import complain
+from cardwatch_tui.cli.output import complain, say_lines
 
 for _module in pkgutil.iter_modules(commands.__path__):
     import_module(f"{commands.__name__}.{_module.name}")
@@ -19,9 +21,19 @@ def main() -> None:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         try:
-            app(prog_name="cardwatch")
+            sys.exit(app(prog_name="cardwatch", standalone_mode=False))
         finally:
             sys.stdout.flush()
+    except typer.Abort:
+        complain("stopped; nothing was changed")
+        sys.exit(2)
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "cardwatch")
+        if (message := error.format_message()).startswith("Usage:"):  # a group of commands, given none
+            say_lines(message)
+        else:
+            complain(f"{message} (see `{command} --help`)")
+        sys.exit(2)
     except CardwatchError as error:
         complain(str(error))
         sys.exit(1 if isinstance(error, Refused) else 2)

@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
+from typer.core import TyperGroup
 
 from cardwatch.errors import CardwatchError, StoreError
 from cardwatch.text import visible
@@ -15,11 +16,27 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+SECTIONS = PEERS, CARDS, ALERTS, OWNED, SERVICE = "Peers", "Cards", "Alerts and needs", "Our own cards", "Running it"
+
+
+class _Sections(TyperGroup):
+    """Lists the commands by section. Typer does that only through rich, whose import would double the start."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for section in SECTIONS:
+            commands = {
+                name: each for name, each in self.commands.items() if getattr(each, "rich_help_panel", "") == section
+            }
+            with formatter.section(section):
+                formatter.write_dl([(name.ljust(9), each.get_short_help_str(200)) for name, each in commands.items()])
+
+
 app = typer.Typer(
+    cls=_Sections,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,  # it would print local variables, credentials among them
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-PEERS, CARDS, ALERTS, OWNED, SERVICE = "Peers", "Cards", "Alerts and needs", "Our own cards", "Running it"
 
 
 def open_registry() -> "Registry":

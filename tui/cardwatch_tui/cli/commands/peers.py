@@ -167,6 +167,8 @@ def poll(
             registry.peers.poll(peers, lambda done, total: progress("polled", done, total))
         if owned := [agent.name for agent in chosen if agent.kind == OWNED] if names else registry.agents.owned_names():
             registry.owned.tend(owned)
+        if not registry.engine().running:
+            registry.notifications.deliver()
         agents = [agent for agent in registry.agents.all() if not names or agent.name in names]
     noteworthy = agents if as_json or len(agents) <= 20 else [a for a in agents if a.status != "ok" or a.alert_count]
     if noteworthy or as_json:

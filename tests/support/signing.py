@@ -1,0 +1,38 @@
+"""Signing cards with the real a2a-sdk, and with plain RFC 8785."""
+
+import copy
+
+import rfc8785
+from a2a.client.card_resolver import parse_agent_card
+from a2a.utils.signing import create_agent_card_signer
+from joserfc import jwk
+
+from cardwatch.trust.jws import PrivateKey, read_key_set
+
+_KEY_OF_ALGORITHM = {"ES256": ("EC", "P-256"), "ES384": ("EC", "P-384"), "EdDSA": ("OKP", "Ed25519")}
+
+
+def make_key(kid, algorithm="ES256"):
+    key = jwk.generate_key(*_KEY_OF_ALGORITHM.get(algorithm, ("RSA", 2048)))
+    return PrivateKey({**key.as_dict(private=True), "kid": kid, "alg": algorithm})
+
+
+def key_set(*keys):
+    return {"keys": [key.public() for key in keys]}
+
+
+def public_keys(*keys):
+    return read_key_set(key_set(*keys))
+
+
+def signed(document, *keys):
+    """Signed as served."""
+    return document | {"signatures": [key.sign(rfc8785.dumps(document)) for key in keys]}
+
+
+def sdk_signed(document, key, **header):
+    """The document as it is, under the signature that the SDK makes of it."""
+    pem = jwk.import_key(key.secret).as_pem(private=True)
+    signer = create_agent_card_signer(pem, {"alg": key.secret["alg"], "kid": key.kid, "typ": "JOSE", **header})
+    made = signer(parse_agent_card(copy.deepcopy(document))).signatures[-1]
+    return document | {"signatures": [{"protected": made.protected, "signature": made.signature}]}
