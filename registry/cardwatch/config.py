@@ -1,5 +1,7 @@
 """config.toml: typed, with errors that name the file, the key and the nearest valid one."""
 
+import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -36,7 +38,7 @@ class Config:
 
 def split_host_port(address: str) -> tuple[str, int]:
     host, _, port = address.rpartition(":")
-    if not port.isdecimal() or int(port) > 65535:
+    if not re.fullmatch("[0-9]{1,5}", port) or int(port) > 65535 or not re.fullmatch(r"[\w.:%\[\]-]*", host):
         raise CardwatchError(f"'{address}' is not HOST:PORT; write it like 127.0.0.1:8420")
     return host.strip("[]") or "127.0.0.1", int(port)
 
@@ -99,11 +101,11 @@ def read_table(table: Mapping[str, object], readers: Mapping[str, Reader], sourc
 
 
 def load_config(path: Path) -> Config:
-    if not path.exists():
+    if not os.path.lexists(path):  # a link that leads nowhere is an error, and no reason to use the defaults
         return Config()
     readers: dict[str, Reader] = {
         "listen": _as_address,
-        "metrics_listen": _as_address,
+        "metrics_listen": lambda value: as_text(value) and _as_address(value),
         "log_format": _as_log_format,
         "interval": as_duration,
         "ca": lambda value: str(path.parent / Path(as_text(value)).expanduser()),

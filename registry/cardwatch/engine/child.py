@@ -79,7 +79,8 @@ def _main(home: str, listen: str) -> None:
     from cardwatch.net.loop import run
 
     with Registry(home) as registry:
-        log_to(RotatingFileHandler(registry.home.log, maxBytes=_LOG_BYTES, backupCount=1), registry.config.log_format)
+        log = RotatingFileHandler(registry.home.log, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True)
+        log_to(log, registry.config.log_format)
         try:
             run(Engine(registry, listen, child=True).run_until_signalled())
         except CardwatchError as error:

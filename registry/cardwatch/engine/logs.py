@@ -14,10 +14,11 @@ class _Lines(logging.Formatter):
         self._as_json = as_json
 
     def format(self, record: logging.LogRecord) -> str:
-        fields = dict(getattr(record, "fields", {}))
+        ours = hasattr(record, "fields")
+        fields = dict(getattr(record, "fields", {"source": record.name, "cause": record.getMessage()}))
         if record.exc_info:
             fields["traceback"] = self.formatException(record.exc_info)
-        when, severity, event = iso(record.created), record.levelname.lower(), record.getMessage()
+        when, severity, event = iso(record.created), record.levelname.lower(), record.msg if ours else "fault"
         if self._as_json:
             return json.dumps({"time": when, "severity": severity, "event": event, **fields}, default=str)
         pairs = (
@@ -31,5 +32,6 @@ class _Lines(logging.Formatter):
 def log_to(handler: logging.Handler, log_format: str) -> None:
     handler.setFormatter(_Lines(log_format == "json"))
     LOG.addHandler(handler)
+    logging.getLogger("asyncio").addHandler(handler)  # or a task that fails unseen would break the format
     LOG.setLevel(logging.INFO)
     logging.raiseExceptions = False  # a full disk must not turn every log line into a traceback

@@ -10,6 +10,7 @@ import uvicorn
 
 from cardwatch.config import split_host_port
 from cardwatch.errors import CardwatchError
+from cardwatch.events import emit
 
 
 class _Embedded(uvicorn.Server):
@@ -26,8 +27,8 @@ class Server:
         host, port = split_host_port(address)
         try:
             self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except OSError as error:
-            cause = (error.strerror or str(error)).partition(" (while")[0].lower()
+        except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded
+            cause = (getattr(error, "strerror", "") or str(error)).partition(" (while")[0].lower()
             raise CardwatchError(f"cannot listen on {address}: {cause}") from None
         self.address = f"{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
         quiet: dict[str, Any] = {
@@ -45,3 +46,32 @@ class Server:
     async def stop(self) -> None:
         self._server.should_exit = True
         await self._task
+
+
+class Listener:
+    """An address that the engine wants to serve on. It may be busy for a while, or change."""
+
+    def __init__(self, event: str, advice: str) -> None:
+        self._event, self._advice = event, advice
+        self._server: Server | None = None
+        self._wanted = ""
+
+    @property
+    def address(self) -> str:
+        """Empty while nothing is served."""
+        return self._server.address if self._server else ""
+
+    async def serve(self, app: Any, address: str) -> None:
+        if self._server and address == self._wanted:
+            return
+        await self.stop()
+        try:
+            self._server, self._wanted = Server(app, address), address
+        except CardwatchError as error:
+            raise CardwatchError(f"{error}; {self._advice}") from None
+        emit(self._event, address=self.address)
+
+    async def stop(self) -> None:
+        if server := self._server:
+            self._server = None
+            await asyncio.shield(server.stop())

@@ -5,137 +5,129 @@ import contextlib
 import os
 import signal
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
-from filelock import FileLock, Timeout
-
-from cardwatch.config import split_host_port
+from cardwatch.config import Config, load_config, split_host_port
 from cardwatch.engine.chores import Chores
-from cardwatch.engine.server import Server
+from cardwatch.engine.lock import asked_to_yield, engine_lock
+from cardwatch.engine.server import Listener
 from cardwatch.engine.tending import Tending
 from cardwatch.errors import CardwatchError, StoreError
 from cardwatch.events import emit
+from cardwatch.net.fetch import Fetcher
 from cardwatch.presence import HEARTBEAT, EngineStatus, announce
 from cardwatch.publish.publisher import Publisher
 from cardwatch.publish.site import Site
 from cardwatch.registry import Registry
 from cardwatch.times import HOUR
+from cardwatch.watch.notify.courier import Courier
 from cardwatch.watch.poller import Poller
 from cardwatch.watch.reconcile import run_timers
 from cardwatch.watch.scheduler import TICK, Scheduler
 
 _SITE_EVERY = 0.05
-_HANDOVER = 10.0
 _THREADS = 32
-
-
-class EngineRunning(CardwatchError):
-    """Another engine holds this registry."""
 
 
 class Engine:
     """A `child` is one that a dashboard started: it makes way for `cardwatch run`."""
 
-    def __init__(self, registry: Registry, listen: str = "", *, child: bool = False) -> None:
+    def __init__(self, registry: Registry, listen: str = "", *, metrics_listen: str = "", child: bool = False) -> None:
         self._registry, self._store, self._child = registry, registry.store, child
-        self._listen = listen or registry.config.listen
-        split_host_port(self._listen)
+        self._given = listen, metrics_listen
+        self._addresses(registry.config)
         self._site = Site(self._store)
-        self._server: Server | None = None
-        self._chores = Chores()
-        self._stopping = asyncio.Event()
+        self._cards = Listener("listening", "peers are still polled, but serving needs another --listen")
+        self._metrics = Listener("metrics", "metrics need another --metrics-listen")
+        self._config_on_disk = registry.config
+        self._stopping = False
+        self._interrupted = asyncio.Event()
 
     def stop(self) -> None:
         """Call from the engine's own event loop."""
-        self._stopping.set()
+        self._stopping = True
+        self._interrupted.set()
 
-    def _asked_to_yield(self) -> bool:
-        return abs(time.time() - (self._store.database.setting("handover") or 0)) < _HANDOVER
+    def _addresses(self, config: Config) -> tuple[str, str]:
+        """For cards, and for metrics if there is one."""
+        cards, metrics = self._given[0] or config.listen, self._given[1] or config.metrics_listen
+        port = split_host_port(cards)[1]
+        if metrics and split_host_port(metrics)[1] == port != 0:
+            raise CardwatchError(f"metrics cannot share port {port} with the cards, which are public; choose another")
+        return cards, metrics
 
-    @contextlib.contextmanager
-    def _locked(self) -> Iterator[None]:
-        other = self._registry.engine()
-        if self._child and self._asked_to_yield():
-            raise EngineRunning("`cardwatch run` is taking over")
-        handover = other.running and other.child and not self._child
-        if handover:
-            self._store.database.set_setting("handover", time.time())
-        lock = FileLock(self._registry.home.lock("engine"))
-        try:
-            # Never zero: a command that checks for an engine holds the lock for an instant.
-            lock.acquire(timeout=_HANDOVER if handover else 0.5)
-        except Timeout:
-            pid = self._registry.engine().pid
-            raise EngineRunning(
-                f"an engine is already running on {self._registry.home.path} (pid {pid}); "
-                "stop it, or use another CARDWATCH_HOME"
-            ) from None
-        except OSError as error:
-            raise StoreError(
-                f"cannot lock {self._registry.home.path}: {error.strerror}; check its permissions"
-            ) from None
-        try:
-            if handover:
-                self._store.database.set_setting("handover", None)
-            yield
-        finally:
-            lock.release()
-
-    async def _bind(self) -> None:
-        if self._server is None:
-            try:
-                self._server = Server(self._site, self._listen)
-            except CardwatchError as error:
-                raise CardwatchError(f"{error}; peers are still polled, but serving needs another --listen") from None
-            emit("listening", address=self._server.address)
-
-    def _address(self) -> str:
-        return self._server.address if self._server else ""
-
-    async def _beat(self, tending: Tending) -> None:
-        problem = "; ".join(dict.fromkeys([*self._chores.faults.values(), *tending.faults]))
-        status = EngineStatus(True, os.getpid(), time.time(), self._address(), problem, self._child)
-        await asyncio.to_thread(announce, self._store, status)
+    async def _follow_config(self) -> None:
+        """A change counts once it has been read twice, since an editor may be halfway through saving."""
+        before, self._config_on_disk = self._config_on_disk, load_config(self._registry.home.config)
+        self._addresses(self._config_on_disk)
+        if before == self._config_on_disk != self._registry.config:
+            self._registry.config = before
+            emit("config-reloaded")
+            self._interrupted.set()
 
     async def _refresh(self) -> None:
         self._site.refresh()
-        if self._child and self._asked_to_yield():
+        if self._child and asked_to_yield(self._registry):
             self.stop()
+
+    async def _beat(self, chores: Chores, tending: Tending) -> None:
+        problem = "; ".join(_problems(chores, tending))
+        status = EngineStatus(True, os.getpid(), time.time(), self._cards.address, problem, self._child)
+        await asyncio.to_thread(announce, self._store, status)
+
+    async def _work(self, fetcher: Fetcher) -> None:
+        """With one configuration, until interrupted."""
+        registry, store, config, chores = self._registry, self._store, self._registry.config, Chores()
+        scheduler = Scheduler(store, Poller(store, fetcher, registry.prover, config.policy), config.policy)
+        courier = Courier(store.outbox, registry.home.keys, fetcher)
+        publisher = Publisher(store, registry.home, config)
+        tending = Tending(publisher, registry.prover, fetcher, lambda: self._cards.address)
+        listen, metrics_listen = self._addresses(config)
+        await self._metrics.stop()
+        # Started in this order, the first heartbeat already says where cards are served.
+        chores.start("serving", _SITE_EVERY, self._refresh)
+        chores.start("listening", HEARTBEAT, partial(self._cards.serve, self._site, listen))
+        if metrics_listen:
+            from cardwatch.engine.monitor import Monitor
+
+            monitor = Monitor(registry, scheduler, courier, partial(_problems, chores, tending))
+            chores.start("metrics", HEARTBEAT, partial(self._metrics.serve, monitor, metrics_listen))
+        chores.start("heartbeat", HEARTBEAT, partial(self._beat, chores, tending))
+        chores.start("config", 1, self._follow_config)
+        chores.start("pacing", 10, scheduler.review_pace)
+        chores.start("polling", TICK, scheduler.dispatch)
+        chores.start("recording", TICK, scheduler.commit)
+        chores.start("notifying", 0.2, courier.dispatch)
+        chores.start("owned cards", 0.25, tending.refresh)
+        chores.start_blocking("timers", 1, lambda: run_timers(store, time.time()))
+        chores.start_blocking("tidying", HOUR, store.polls.prune_resources)
+        try:
+            await self._interrupted.wait()
+        finally:
+            self._interrupted.clear()
+            await chores.stop()
+            await asyncio.gather(tending.stop(), scheduler.stop(), courier.stop())
 
     async def run(self) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
-        registry, store, chores = self._registry, self._store, self._chores
-        with self._locked():
-            async with registry.fetcher() as fetcher:
-                policy = registry.config.policy
-                scheduler = Scheduler(store, Poller(store, fetcher, registry.prover, policy), policy)
-                tending = Tending(
-                    Publisher(store, registry.home, registry.config), registry.prover, fetcher, self._address
-                )
-                emit("started", home=str(registry.home.path), pid=os.getpid())
-                # Started in this order, the first heartbeat already says where cards are served.
-                chores.start("serving", _SITE_EVERY, self._refresh)
-                chores.start("listening", HEARTBEAT, self._bind)
-                chores.start("heartbeat", HEARTBEAT, lambda: self._beat(tending))
-                chores.start("pacing", 10, scheduler.review_pace)
-                chores.start("polling", TICK, scheduler.dispatch)
-                chores.start("recording", TICK, scheduler.commit)
-                chores.start("owned cards", 0.25, tending.refresh)
-                chores.start_blocking("timers", 1, lambda: run_timers(store, time.time()))
-                chores.start_blocking("tidying", HOUR, store.polls.prune_resources)
-                try:
-                    await self._stopping.wait()
-                finally:
-                    await asyncio.gather(chores.stop(), tending.stop())
-                    await scheduler.stop()
-                    if self._server:
-                        await self._server.stop()
-                    with contextlib.suppress(StoreError):
-                        announce(store, EngineStatus(heartbeat=time.time()))
-                    emit("stopped")
+        with engine_lock(self._registry, child=self._child):
+            emit("started", home=str(self._registry.home.path), pid=os.getpid())
+            try:
+                while not self._stopping:
+                    async with self._registry.fetcher() as fetcher:
+                        await self._work(fetcher)
+            finally:
+                await asyncio.gather(self._cards.stop(), self._metrics.stop())
+                with contextlib.suppress(StoreError):
+                    announce(self._store, EngineStatus(heartbeat=time.time()))
+                emit("stopped")
 
     async def run_until_signalled(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, self.stop)
         await self.run()
+
+
+def _problems(chores: Chores, tending: Tending) -> list[str]:
+    return list(dict.fromkeys([*chores.faults.values(), *tending.faults]))

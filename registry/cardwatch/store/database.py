@@ -1,8 +1,8 @@
 """Connections, transactions, and SQLite's errors in the operator's terms."""
 
 import json
-import os
 import sqlite3
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from cardwatch.errors import Refused, StoreError
+from cardwatch.files import absolute
 
 FORMAT_VERSION = 1
 APPLICATION_ID = 0x43575443
+_APPLICATION_ID_AT = 68  # in the file's header
 _BUSY_SECONDS = 30
+_UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
 _ADVICE = {
     "SQLITE_FULL": "the disk is full; free some space",
     "SQLITE_IOERR": "the disk cannot be read or written; check its free space and health",
@@ -28,7 +31,12 @@ _ADVICE = {
 
 class _Session(threading.local):
     connection: sqlite3.Connection | None = None
+    writing = False
     after_commit: list[Callable[[], None]]
+
+
+def _code(error: Exception) -> str:
+    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
 
 
 class Database:
@@ -37,9 +45,8 @@ class Database:
         self._read_only = read_only
         self._session = _Session()
 
-    def _explain(self, error: sqlite3.Error) -> StoreError:
-        code = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
-        return StoreError(f"cannot use the registry {self.path}: {_ADVICE.get(code, error)}")
+    def _explain(self, error: Exception) -> StoreError:
+        return StoreError(f"cannot use the registry {self.path}: {_ADVICE.get(_code(error), error)}")
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self.path, timeout=_BUSY_SECONDS, isolation_level=None)
@@ -58,11 +65,30 @@ class Database:
         version, application, tables = connection.execute(
             "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
         ).fetchone()
-        if version > FORMAT_VERSION:
-            raise StoreError(f"{self.path} was written by a newer cardwatch and is left untouched; upgrade cardwatch")
         if tables and application != APPLICATION_ID:
             raise StoreError(f"{self.path} is another program's database; set CARDWATCH_HOME to another folder")
+        self._ensure_not_newer(version)
         return int(version)
+
+    def _ensure_not_newer(self, version: int) -> None:
+        if version > FORMAT_VERSION:
+            raise StoreError(f"{self.path} was written by a newer cardwatch and is left untouched; upgrade cardwatch")
+
+    @contextmanager
+    def _reading(self) -> Iterator[sqlite3.Connection]:
+        """Opening in WAL mode writes files. Where that fails and nothing waits in the log, the file alone is read."""
+        try:
+            connection = self._session.connection or self._connect()
+        except sqlite3.Error as error:
+            log = Path(f"{self.path}-wal")
+            if self._session.writing or _code(error) not in _UNWRITABLE or (log.exists() and log.stat().st_size):
+                raise
+            with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?immutable=1&mode=ro", uri=True)) as still:
+                if self._format_of(still) < FORMAT_VERSION:
+                    raise
+                yield still
+        else:
+            yield connection
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
         from cardwatch.store.migrations import migrate
@@ -85,7 +111,10 @@ class Database:
 
     def rows(self, sql: str, *parameters: object) -> list[Any]:
         try:
-            return (self._session.connection or self._connect()).execute(sql, parameters).fetchall()
+            if connection := self._session.connection:
+                return connection.execute(sql, parameters).fetchall()
+            with self._reading() as connection:
+                return connection.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
             raise self._explain(error) from None
         except (UnicodeEncodeError, OverflowError):
@@ -119,20 +148,27 @@ class Database:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Takes the write lock at once, so that what is read inside still holds at the commit. It nests."""
-        if self._session.connection and self._session.connection.in_transaction:
+        session = self._session
+        if session.writing:
+            # On a disk fault SQLite rolls back by itself. If that error was swallowed, the rest must not commit.
+            if not (session.connection and session.connection.in_transaction):
+                raise StoreError(f"cannot use the registry {self.path}: {_ADVICE['SQLITE_IOERR']}")
             yield
             return
         self.ensure_writable()
-        self.rows("BEGIN IMMEDIATE")
         committed: list[Callable[[], None]] = []
-        self._session.after_commit = committed
         try:
+            session.writing, session.after_commit = True, committed
+            self.rows("BEGIN IMMEDIATE")
+            self._ensure_not_newer(self.value("PRAGMA user_version"))  # it may have been upgraded beside us
             yield
             self.rows("COMMIT")
         except BaseException:
-            assert self._session.connection
-            self._session.connection.rollback()
+            if session.connection:
+                session.connection.rollback()
             raise
+        finally:
+            session.writing = False
         for action in committed:
             action()
 
@@ -154,22 +190,41 @@ class Database:
         return int(self.write(sql, counter)[0][0])
 
     def back_up(self, destination: Path) -> None:
-        """A consistent copy, which appears whole or not at all."""
+        """A consistent, checked copy, which appears whole or not at all."""
         self.rows("SELECT 1")
-        assert self._session.connection
-        if destination.resolve() == self.path.resolve():
-            raise StoreError(f"{destination} is the registry itself; back it up to another file")
-        partial = destination.with_name(f".{destination.name}.{os.getpid()}")
+        destination = absolute(destination)
         try:
-            partial.touch(0o600)
-            with closing(sqlite3.connect(partial)) as copy:
-                self._session.connection.backup(copy)
-            partial.replace(destination)
+            self._ensure_replaceable(destination)
+            with tempfile.TemporaryDirectory(prefix=f".{destination.name}.", dir=destination.parent) as folder:
+                partial = Path(folder, destination.name)
+                partial.touch(0o600)
+                self._copy_to(partial)
+                partial.replace(destination)
         except (OSError, sqlite3.Error) as error:
-            raise StoreError(f"cannot write the backup {destination}: {getattr(error, 'strerror', error)}") from None
-        finally:
-            if partial.exists():
-                partial.unlink()
+            if _code(error) == "SQLITE_CORRUPT":
+                raise self._explain(error) from None
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise StoreError(f"cannot write the backup {destination}: {cause}; check the path and the disk") from None
+
+    def _ensure_replaceable(self, destination: Path) -> None:
+        if destination.is_dir():
+            raise StoreError(f"{destination} is a folder; name a file, such as {destination / self.path.name}")
+        if str(destination.resolve()) in (f"{self.path.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")):
+            raise StoreError(f"{destination} is the registry itself; back it up to another file")
+        if not destination.exists():
+            return
+        if destination.is_file():
+            with destination.open("rb") as file:
+                header = file.read(_APPLICATION_ID_AT + 4)
+            if not header or header[_APPLICATION_ID_AT:] == APPLICATION_ID.to_bytes(4):
+                return
+        raise StoreError(f"{destination} exists and is not a backup, so it is left alone; choose another name")
+
+    def _copy_to(self, path: Path) -> None:
+        with self._reading() as source, closing(sqlite3.connect(path)) as copy:
+            source.backup(copy)
+            if copy.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+                raise StoreError(f"cannot use the registry {self.path}: {_ADVICE['SQLITE_CORRUPT']}")
 
     def close(self) -> None:
         """Close this thread's connection."""

@@ -12,6 +12,9 @@ def run(
     listen: Annotated[
         str, option("Where to serve our own cards (default 127.0.0.1:8420).", "--listen", metavar="HOST:PORT")
     ] = "",
+    metrics_listen: Annotated[
+        str, option("Serve /metrics and /healthz here (default: nowhere).", "--metrics-listen", metavar="HOST:PORT")
+    ] = "",
     as_json: Annotated[bool, option("Log JSON lines.", "--json")] = False,
 ) -> None:
     """Run the engine alone: poll peers, serve our cards and send alerts."""
@@ -23,7 +26,7 @@ def run(
 
     with open_registry() as registry:
         log_to(logging.StreamHandler(), "json" if as_json else registry.config.log_format)
-        loop.run(Engine(registry, listen).run_until_signalled())
+        loop.run(Engine(registry, listen, metrics_listen=metrics_listen).run_until_signalled())
 
 
 @app.command(rich_help_panel=SERVICE)

@@ -1,0 +1,82 @@
+"""Prometheus metrics and the health check, as an ASGI app for an address of their own."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from prometheus_client import CONTENT_TYPE_LATEST, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from cardwatch.changes.rules import Level
+from cardwatch.errors import StoreError
+from cardwatch.publish.endpoint import Receive, Scope, Send
+from cardwatch.publish.readback import LIVE
+from cardwatch.registry import Registry
+from cardwatch.store.agents import OWNED, PEER, STATUSES
+from cardwatch.watch.notify.courier import Courier
+from cardwatch.watch.scheduler import Scheduler
+
+
+def _family(name: str, meaning: str, labels: str, samples: Iterable[tuple[object, ...]]) -> Metric:
+    """Each sample is its label values, then its number."""
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"cardwatch_{name}", meaning, labels=labels.split())
+    for *values, number in samples:
+        assert isinstance(number, int | float)
+        family.add_metric([*map(str, values)], number)
+    return family
+
+
+@dataclass
+class Monitor:
+    registry: Registry
+    scheduler: Scheduler
+    courier: Courier
+    problems: Callable[[], list[str]]
+
+    def collect(self) -> Iterator[Metric]:
+        scheduler = self.scheduler
+        yield _family("healthy", "1 while the engine has no fault of its own.", "", [(not self.problems(),)])
+        yield _family("polls_total", "Polls recorded.", "", [(scheduler.polls,)])
+        yield _family("poll_failures_total", "Polls that brought no card.", "", [(scheduler.failures,)])
+        yield _family("poll_lateness_seconds", "How late the most overdue poll is.", "", [(scheduler.lateness,)])
+        with contextlib.suppress(StoreError):  # the rest matters most when the database cannot be read
+            yield from self._stored()
+        yield from ProcessCollector(registry=None).collect()
+
+    def _stored(self) -> Iterator[Metric]:
+        registry = self.registry
+        agents = Counter((agent.kind, agent.status) for agent in registry.agents.all())
+        by_status = ((kind, status, agents[kind, status]) for kind in (PEER, OWNED) for status in STATUSES)
+        yield _family("agents", "Agents.", "kind status", by_status)
+        alerts = registry.store.alerts.counts(time.time())
+        by_level = ((level.value, alerts.get(level, 0)) for level in Level if level.at_least(Level.OPERATIONAL))
+        yield _family("open_alerts", "Open alerts that are not snoozed.", "level", by_level)
+        live = ((name, state.live == LIVE) for name, state in registry.owned.states().items())
+        yield _family("owned_card_live", "1 if the last read-back found what we published.", "agent", live)
+        channels = registry.notifications.channels()
+        for name, meaning, counts in (
+            ("notifications_waiting", "Messages in the outbox.", {each.id: each.waiting for each in channels}),
+            ("notifications_sent_total", "Messages delivered.", self.courier.sent),
+            ("notification_failures_total", "Attempts that failed.", self.courier.failed),
+        ):
+            yield _family(name, meaning, "channel", ((each.id, counts[each.id]) for each in channels))
+
+    async def _answer(self, path: str) -> tuple[int, str, bytes]:
+        if path == "/metrics":
+            return 200, CONTENT_TYPE_LATEST, await asyncio.to_thread(generate_latest, self)
+        if path in ("/healthz", "/health"):
+            problems = self.problems()
+            report = {"status": "failing" if problems else "ok", "problems": problems}
+            return 503 if problems else 200, "application/json", json.dumps(report).encode()
+        return 404, "text/plain", b"try /metrics or /healthz\n"
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status, media_type, body = await self._answer(scope["path"])
+        headers = [(b"content-type", media_type.encode()), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
