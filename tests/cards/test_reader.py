@@ -157,7 +157,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(encoding):
     [
         (b"", "empty"),
         (b"<!doctype html><p>hello", "HTML"),
-        (b'{\n  "name": "a",\n}', "line 3, column 1"),
+        (b'{\n  "name": "a",\n}', "line [23], column \\d+: .*trailing comma"),
+        (b"// ours\n{}", "no comments"),
         (b"[1]", "a JSON object"),
         (b"{}", "names no agent"),
         (b'{"error": "maintenance"}', "maintenance"),

@@ -18,6 +18,12 @@ MAX_NUMBER_LENGTH = 400
 TOO_LARGE = "the document is larger than the limit of 2 MiB"
 _TOO_DEEP = f"the document is nested deeper than the limit of {MAX_DEPTH}"
 
+_NOT_JSON = {
+    **dict.fromkeys("/#", "JSON allows no comments"),
+    **dict.fromkeys("'“”", "JSON takes straight double quotes"),
+    "`": "remove the Markdown fence",
+}
+
 
 def _refuse_number(text: str) -> NoReturn:
     raise NotACard(f"the number {shorten(text, 20)} is beyond the limit of what JSON readers can hold")
@@ -42,6 +48,13 @@ def _check_depth(value: Json) -> None:
     raise NotACard(_TOO_DEEP)
 
 
+def _cause(error: json.JSONDecodeError) -> str:
+    found = error.doc[error.pos : error.pos + 1]
+    if found in ("}", "]") and error.doc[: error.pos].rstrip().endswith(","):
+        return "JSON allows no trailing comma"
+    return _NOT_JSON.get(found, error.msg)
+
+
 def parse_json(body: bytes, duplicates: list[str] | None = None) -> Json:
     """The value in body. Names that occur twice in one object are added to duplicates; the last value wins."""
     if len(body) > MAX_BYTES:
@@ -62,7 +75,7 @@ def parse_json(body: bytes, duplicates: list[str] | None = None) -> Json:
             raise NotACard("the document is empty") from None
         if error.doc.lstrip().startswith("<"):
             raise NotACard("the document is HTML or XML, not JSON") from None
-        raise NotACard(f"broken JSON at line {error.lineno}, column {error.colno}: {error.msg}") from None
+        raise NotACard(f"broken JSON at line {error.lineno}, column {error.colno}: {_cause(error)}") from None
     except UnicodeDecodeError as error:
         raise NotACard(f"the document is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
     except RecursionError:

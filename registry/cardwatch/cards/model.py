@@ -9,6 +9,7 @@ from cardwatch.cards.document import Json, JsonObject
 
 AVAILABILITY_EXTENSION = "urn:cardwatch:availability:1"
 DEPRECATION_EXTENSION = "urn:cardwatch:deprecation:1"
+TERMS_EXTENSION = "urn:cardwatch:terms:1"
 SCHEMAS_EXTENSION = "https://a2a-protocol.org/extensions/media-type-schemas/v1"
 HINTS_EXTENSION = "https://a2a-protocol.org/extensions/skill-invocation-hints/v1"
 

@@ -1,4 +1,4 @@
-"""Extensions, and what the ones we understand say about schemas, availability and deprecation."""
+"""Extensions, and what the ones we understand say about schemas, terms, availability and deprecation."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,13 +11,14 @@ from cardwatch.cards.model import (
     DEPRECATION_EXTENSION,
     HINTS_EXTENSION,
     SCHEMAS_EXTENSION,
+    TERMS_EXTENSION,
     Availability,
     Deprecation,
     Extension,
 )
 from cardwatch.cards.modes import mode_key
 
-_UNDERSTOOD = (AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, SCHEMAS_EXTENSION, HINTS_EXTENSION)
+_UNDERSTOOD = (AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, TERMS_EXTENSION, SCHEMAS_EXTENSION, HINTS_EXTENSION)
 
 
 def _objects(owner: Members, name: str) -> Iterator[Members]:
@@ -70,7 +71,7 @@ def read_linked_schemas(params: dict[str, Members]) -> LinkedSchemas:
             schema = {"$schema": dialect, **schema}
         if isinstance(schema, (dict, bool)):
             linked.by_mode[mode_key(entry.text("mediaType"))] = schema
-    for hint in _objects(params[HINTS_EXTENSION], "skills"):
+    for hint in (*_objects(params[SCHEMAS_EXTENSION], "skills"), *_objects(params[HINTS_EXTENSION], "skills")):
         linked.preferred[hint.text("skillId"), "input"] = mode_key(hint.text("canonicalInputMode"))
         linked.preferred[hint.text("skillId"), "output"] = mode_key(hint.text("canonicalOutputMode"))
     return linked
@@ -89,9 +90,13 @@ def read_availability(top: Members, params: Members) -> Availability:
     )
 
 
-def read_limits(top: Members, params: Members) -> dict[str, float]:
+def read_skill_terms(terms: Members) -> dict[str, Members]:
+    return {entry.text("skillId"): entry for entry in _objects(terms, "skills")}
+
+
+def read_limits(top: Members, terms: Members, availability: Members) -> dict[str, float]:
     limits: dict[str, float] = {}
-    for block in (top.child(*spellings.LIMIT_BLOCKS), params):
+    for block in (top.child(*spellings.LIMIT_BLOCKS), terms.child("limits"), availability):
         for limit, names in spellings.LIMITS.items() if block.raw else ():
             if (value := block.number(*names)) is not None:
                 limits[limit] = min(value, limits.get(limit, value))

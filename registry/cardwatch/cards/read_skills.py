@@ -22,6 +22,7 @@ class SkillDefaults:
     input_modes: tuple[str, ...]
     output_modes: tuple[str, ...]
     schemas: LinkedSchemas
+    terms: dict[str, Members]  # by skill id
 
 
 def _schema(item: Members, names: tuple[str, ...]) -> Json:
@@ -48,7 +49,7 @@ def _skill(label: str, item: Members, defaults: SkillDefaults) -> Skill:
     output_modes = item.texts("outputModes") or defaults.output_modes
     input_schema, output_schema = _schema(item, spellings.INPUT_SCHEMA), _schema(item, spellings.OUTPUT_SCHEMA)
     mode = item.text("mode").lower() if str(item.peek("mode")).lower() in ("sync", "async") else ""
-    description = item.text("description")
+    description, terms = item.text("description"), defaults.terms.get(skill_id, item)
     return Skill(
         id=skill_id or description[:40] or "unnamed",
         name=item.text("name"),
@@ -64,8 +65,8 @@ def _skill(label: str, item: Members, defaults: SkillDefaults) -> Skill:
         requirements=read_requirements(item),
         mode=mode,
         typical_seconds=item.number("typicalDurationSeconds"),
-        requires_approval=bool(item.flag("requiresApproval")),
-        idempotent=bool(item.flag("idempotent")),
+        requires_approval=bool(item.flag("requiresApproval") or terms.flag("requiresApproval")),
+        idempotent=bool(item.flag("idempotent") or terms.flag("idempotent")),
         deprecation=read_deprecation(item),
         unknown={path.removeprefix(item.path): value for path, value in item.unread().items()},
         path=item.path,

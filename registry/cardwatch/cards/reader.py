@@ -4,7 +4,7 @@ from cardwatch.cards import spellings
 from cardwatch.cards.dialects import detect
 from cardwatch.cards.document import Json, parse_json
 from cardwatch.cards.members import Members
-from cardwatch.cards.model import AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, Card, Dialect, Finding
+from cardwatch.cards.model import AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, TERMS_EXTENSION, Card, Dialect, Finding
 from cardwatch.cards.read_auth import read_auth
 from cardwatch.cards.read_endpoints import read_endpoints
 from cardwatch.cards.read_extensions import (
@@ -13,6 +13,7 @@ from cardwatch.cards.read_extensions import (
     read_extensions,
     read_limits,
     read_linked_schemas,
+    read_skill_terms,
 )
 from cardwatch.cards.read_skills import SkillDefaults, read_skills
 from cardwatch.errors import NotACard
@@ -77,7 +78,7 @@ def read_document(document: Json, duplicates: tuple[str, ...] = ()) -> Card:
     capabilities = main.child("capabilities")
     provider = next((scope for scope in scopes if scope.key("provider")), top)
     extensions, params = read_extensions(capabilities)
-    linked = read_linked_schemas(params)
+    linked, terms = read_linked_schemas(params), params[TERMS_EXTENSION]
     input_modes = next((modes for scope in scopes if (modes := scope.texts(*spellings.INPUT_MODES))), ())
     output_modes = next((modes for scope in scopes if (modes := scope.texts(*spellings.OUTPUT_MODES))), ())
     audience = top.text("audience") if dialect != Dialect.HOME_MADE else ""
@@ -105,12 +106,12 @@ def read_document(document: Json, duplicates: tuple[str, ...] = ()) -> Card:
         extensions=extensions,
         input_modes=input_modes,
         output_modes=output_modes,
-        skills=read_skills(scopes, dialect, SkillDefaults(input_modes, output_modes, linked)),
+        skills=read_skills(scopes, dialect, SkillDefaults(input_modes, output_modes, linked, read_skill_terms(terms))),
         schemes=schemes,
         requirements=requirements,
-        audience=audience,
-        issuers=top.texts("acceptedIssuers"),
-        limits=read_limits(top, params[AVAILABILITY_EXTENSION]),
+        audience=audience or terms.text("audience"),
+        issuers=top.texts("acceptedIssuers") or terms.texts("acceptedIssuers"),
+        limits=read_limits(top, terms, params[AVAILABILITY_EXTENSION]),
         availability=read_availability(top, params[AVAILABILITY_EXTENSION]),
         deprecation=read_deprecation(top, params[DEPRECATION_EXTENSION]),
         schema_digests=linked.digests,

@@ -37,6 +37,11 @@ class Alerts(Operations):
         """Open alerts that are not snoozed, worst first; or every alert there has been."""
         return self._store.alerts.inbox(time.time(), everything=everything)
 
+    def of(self, name: str) -> list[Alert]:
+        """One agent's open alerts, worst first."""
+        found = self._store.alerts.open_for(self._store.agents.get(name).id)
+        return sorted(found, key=lambda alert: alert.change.level.rank)
+
     def counts(self) -> dict[Level, int]:
         return self._store.alerts.counts(time.time())
 

@@ -1,0 +1,35 @@
+"""The benchmark: `python -m tests.benchmarks [PART...]`. It needs nginx and the `bench` extra."""
+
+import argparse
+import os
+import platform
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import commands, dashboard, engine, features, polling, proofs, serving
+
+PARTS = {
+    "polling": polling.run,
+    "lateness": engine.lateness,
+    "scale": engine.scale,
+    "week": engine.week,
+    "serving": serving.run,
+    "commands": commands.run,
+    "proofs": proofs.run,
+    "features": features.run,
+    "dashboard": dashboard.run,
+}
+
+parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of: {', '.join(PARTS)} (default: all)")
+chosen = parser.parse_args().parts or list(PARTS)
+if unknown := set(chosen) - PARTS.keys():
+    parser.error(f"no such part: {', '.join(unknown)}")
+
+for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    del os.environ[variable]
+print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores")
+for name in chosen:
+    print(f"\n== {name}", flush=True)
+    with tempfile.TemporaryDirectory(prefix="cardwatch-bench-") as folder:
+        PARTS[name](Path(folder))

@@ -1,0 +1,111 @@
+"""The engine over time: lateness beside hanging peers, a large fleet, and a week of polls."""
+
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+from cardwatch import Registry
+from cardwatch.times import DAY, MINUTE
+from cardwatch.watch.outcome import Outcome
+from cardwatch.watch.recorder import record
+from tests.benchmarks.fleet import FIRST_PORT, served_fleet
+from tests.benchmarks.measure import (
+    CARDWATCH,
+    cpu_seconds,
+    engine,
+    environment,
+    peak_megabytes,
+    process_seconds,
+    report,
+    serving,
+)
+from tests.support.servers import CARD, free_port
+
+
+def spread_schedule(registry, interval):
+    """As in a registry that has been running for a while. The first are due once the engine has started."""
+    store, pick, start = registry.store, random.Random(1), time.time() + 5
+    with store.transaction():
+        for target in store.polls.unpaused_targets():
+            store.polls.update(target.id, interval=interval, due=start + pick.uniform(0, interval))
+
+
+def _worst_lateness(registry, seconds, ignored=()):
+    """From when a poll is due until its result is stored, so the reply's own time is in it."""
+    worst, end = 0.0, time.monotonic() + seconds
+    while time.monotonic() < end:
+        now = time.time()
+        worst = max(
+            [worst, *(now - due for id_, due in registry.store.polls.due(now, len(ignored) + 1) if id_ not in ignored)]
+        )
+        time.sleep(0.05)
+    return worst
+
+
+def lateness(folder, peers=2000, interval=10):
+    home, urls = folder / "home", folder / "urls.txt"
+    urls.write_text("\n".join(f"http://127.0.0.1:{FIRST_PORT + peer}{CARD}" for peer in range(peers)))
+    command = sys.executable, "-m", "tests.benchmarks.slow_origins", peers
+    with serving(*command, port=FIRST_PORT + peers - 1, stdout=subprocess.PIPE) as origins, Registry(home) as registry:
+        process_seconds(CARDWATCH, "import", urls, env=environment(home))
+        process_seconds(CARDWATCH, "poll", env=environment(home))
+        targets = registry.store.polls.unpaused_targets()
+        hanging = {each.id for each in targets if (int(each.url.split("/")[2].split(":")[1]) - FIRST_PORT) % 10 == 0}
+        origins.send_signal(signal.SIGUSR1)
+        spread_schedule(registry, interval)
+        with engine(home, free_port(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))):
+            worst = _worst_lateness(registry, 5 * interval, hanging)
+        failing = {each.id for each in registry.store.polls.unpaused_targets() if each.failures}
+        assert failing == hanging, f"{len(failing - hanging)} healthy peers failed"
+        origins.terminate()
+        most = int(origins.stdout.read())
+    report(
+        "2,000 origins, a tenth hanging, 1,024 files: worst lateness",
+        worst,
+        f"at most {most} connections to one origin",
+    )
+
+
+def scale(folder):
+    with served_fleet(folder) as fleet:
+        for peers in (10_000, 100_000):
+            home = folder / f"home-{peers}"
+            importing, first = fleet.enrol(home, peers)
+            with Registry(home) as registry:
+                spread_schedule(registry, MINUTE)
+                with engine(home, free_port(), env=fleet.environment(home)) as process:
+                    worst = _worst_lateness(registry, 15)
+                    before = cpu_seconds(process.pid)
+                    worst = max(worst, _worst_lateness(registry, 2 * MINUTE))
+                    share, memory = (cpu_seconds(process.pid) - before) / (2 * MINUTE), peak_megabytes(process.pid)
+                assert {agent.status for agent in registry.agents.all()} == {"ok"}
+            report(f"{peers:,} peers: import", importing)
+            report(f"{peers:,} peers: first sweep", first)
+            report(
+                f"{peers:,} peers every 60 s: worst lateness", worst, f"{share:.0%} of a core, {memory} MB at the peak"
+            )
+
+
+def week(folder, peers=200):
+    home, pick = folder / "home", random.Random(1)
+    with served_fleet(folder, origins=10, cards=peers) as fleet:
+        fleet.enrol(home, peers)
+    with Registry(home) as registry:
+        targets, sizes = registry.store.polls.unpaused_targets(), []
+        for _ in range(7):
+            for _ in range(DAY // MINUTE):
+                outcomes = [
+                    Outcome(each, time.time(), pick.randint(5, 2000), each.etag, each.modified) for each in targets
+                ]
+                record(registry.store, registry.config.policy, outcomes)
+            registry.store.database.close()  # which folds the write-ahead log into the file
+            sizes.append(registry.home.database.stat().st_size)
+        assert min(each.polls for each in registry.store.polls.unpaused_targets()) > 7 * DAY // MINUTE
+    report(
+        f"database after a week of unchanged polls of {peers} peers",
+        f"{sizes[-1] // 1024} KiB",
+        f"{sizes[0] // 1024} KiB after the first day",
+    )
