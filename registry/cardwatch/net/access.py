@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from cardwatch.errors import CardwatchError
 from cardwatch.files import absolute
@@ -12,14 +13,18 @@ from cardwatch.net.failures import NEEDS_CREDENTIALS, FetchError
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _REFERENCE = re.compile(r"(?P<prefix>(?:[A-Za-z]+ )?)(?P<kind>env|file):(?P<where>.+)")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_SCHEME = re.compile(r"^[A-Za-z]+ +(?=\S)")
 
 
-def parse_reference(text: str) -> str:
+def parse_reference(text: str, folder: Path = Path()) -> str:
     """`env:VAR` or `file:PATH`, perhaps after a word such as Bearer. The error never repeats what may be a secret."""
     match = _REFERENCE.fullmatch(text.strip())
-    if not match:
+    if not match or (match["kind"] == "env" and not _VARIABLE.fullmatch(match["where"])):
         raise CardwatchError("a credential is given as env:VAR or file:PATH, so that its value is never stored")
-    return f"{match['prefix']}file:{absolute(match['where'])}" if match["kind"] == "file" else match[0]
+    if match["kind"] == "env":
+        return match[0]
+    return f"{match['prefix']}file:{absolute(folder / Path(match['where']).expanduser())}"
 
 
 def parse_header(text: str) -> tuple[str, str]:
@@ -69,11 +74,13 @@ class Access:
         """A server may echo a credential into the very text that we report."""
         for _, reference in self.headers:
             try:
-                secret = read_secret(reference).rpartition(" ")[2]
+                words = _SCHEME.sub("", read_secret(reference)).split()
             except FetchError:
                 continue
-            # The text may have been cut in the middle of the secret, so its start alone is enough.
-            text = re.sub(re.escape(secret[:8]) + r"[^\s\"&]*", "[credential]", text) if len(secret) > 3 else text
+            # The text may have been cut in the middle of a secret, so its start alone is enough.
+            starts = {word[:8] for word in words if len(word) > 3}
+            for start in starts | {quote(start, safe) for start in starts for safe in ("", "/")}:
+                text = re.sub(re.escape(start) + r"[^\s\"&]*", "[credential]", text, flags=re.IGNORECASE)
         return text
 
 

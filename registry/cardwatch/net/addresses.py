@@ -25,18 +25,28 @@ class Address:
 
     @property
     def names_a_file(self) -> bool:
-        return split(self.url).path.endswith(".json")
+        return self.url.partition("?")[0].endswith(".json") and self.url.count("/") > 2
 
-    def candidates(self) -> list[str]:
-        """The given path before the origin, and the current file name before the old one."""
+    @property
+    def path(self) -> str:
+        return split(self.url).path.rstrip("/").removesuffix("/.well-known")
+
+    def under_path(self) -> list[str]:
+        """Where the address itself says that the card is, the current file name before the old one."""
         if self.names_a_file:
             return [self.url, *filter(None, [sibling(self.url)])]
-        parts = split(self.url)
-        path = parts.path.rstrip("/").removesuffix("/.well-known")
-        well_known = [
-            self.origin + base + name for base in dict.fromkeys((path, "")) for name in (CARD_PATH, OLD_CARD_PATH)
-        ]
-        return [self.url, *well_known] if path or parts.query else [*well_known, self.origin + "/"]
+        exact = [self.url] if self.path or split(self.url).query else []
+        return [*exact, *well_known(self.origin + self.path)]
+
+    def above_path(self) -> list[str]:
+        """The bases that hold the card if the address is an RPC endpoint: the path's parent, and the origin."""
+        if self.names_a_file or not self.path:
+            return []
+        return list(dict.fromkeys((self.origin + self.path.rpartition("/")[0], self.origin)))
+
+
+def well_known(base: str) -> list[str]:
+    return [base + CARD_PATH, base + OLD_CARD_PATH]
 
 
 def parse_address(text: str) -> Address:
@@ -47,9 +57,9 @@ def parse_address(text: str) -> Address:
     # Only this machine is assumed to speak plain http; anywhere else that has to be typed.
     url = f"{'http' if is_local(f'//{typed}') else 'https'}://{typed}" if bare else typed
     parts, host = split(url), host_of(url)
-    if parts.username or parts.password:
+    if parts.username or parts.password or (not host and "@" in typed and ":" in typed):
         raise CardwatchError("an address must not hold a password, since it is stored; use --header NAME=env:VAR")
-    plausible = not bare or "." in host or ":" in parts.netloc or host == "localhost"
+    plausible = not bare or "." in host or bool(parts.port or as_ip(host)) or host == "localhost"
     if (
         not (is_http(url) and _HOST.fullmatch(host) and host[0] != "." and plausible and typed.isprintable())
         or " " in typed

@@ -16,13 +16,14 @@ import httpx
 
 from cardwatch import __version__
 from cardwatch.cards.document import MAX_BYTES, TOO_LARGE
-from cardwatch.cards.urls import as_ip, join
+from cardwatch.cards.urls import join
 from cardwatch.net.access import NO_ACCESS, Access, read_secret
-from cardwatch.net.failures import NEEDS_CREDENTIALS, NOT_A_CARD, AddressRefused, FetchError
+from cardwatch.net.failures import NEEDS_CREDENTIALS, NOT_A_CARD, AddressRefused, FetchError, NameServerError
 from cardwatch.net.policy import Reach, reach_of
-from cardwatch.net.resolver import Resolve, system_resolve
+from cardwatch.net.resolver import Resolve, Resolver
+from cardwatch.net.routes import Route, Routes, written_ip
 from cardwatch.net.slots import Slots
-from cardwatch.net.transports import CONNECTED_TO, KEEP_ALIVE, Transports
+from cardwatch.net.transports import CONNECTED_TO, KEEP_ALIVE, Transports, request_for
 from cardwatch.text import shorten
 
 TIME_LIMIT = 10.0
@@ -33,6 +34,7 @@ _HEADERS = {
     "accept": "application/json, */*;q=0.5",
     "accept-encoding": "gzip",
 }
+_NOT_ASKED_FOR = ("br", "zstd", "compress")
 _NETWORK_ERRORS = (httpx.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
@@ -52,17 +54,28 @@ class Reply:
         value: str = self.headers.get(name, "")
         return value if value.isascii() and value.isprintable() and len(value) <= 1024 else ""
 
-    def ensure_success(self) -> None:
+    def ensure_success(self, access: Access = NO_ACCESS) -> None:
         if 200 <= self.status < 300:
             return
         what = f"HTTP {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
         what += f" (redirected to {shorten(self.url, 200)})" if self.redirects else ""
         if self.status in (401, 403):
-            raise FetchError(
-                f"{what}: it needs credentials; give --header NAME=env:VAR", NEEDS_CREDENTIALS, answered=True
-            )
-        retry_after = _retry_after(self.headers.get("retry-after", ""))
-        raise FetchError(what, answered=True, gone=self.status in (404, 405, 410), retry_after=retry_after)
+            raise FetchError(f"{what}: {_locked(access, self.origin)}", NEEDS_CREDENTIALS, answered=True, withheld=True)
+        raise FetchError(
+            what,
+            answered=True,
+            gone=self.status in (404, 405, 410),
+            withheld=self.status in (429, 500, 502, 503, 504),
+            retry_after=_retry_after(self.headers.get("retry-after", "")),
+        )
+
+
+def _locked(access: Access, origin: str) -> str:
+    if not (access.headers or access.cert):
+        return "it needs credentials; give --header NAME=env:VAR"
+    if origin == access.origin:
+        return "it refused the credentials; check their values"
+    return f"the credentials go only to {access.origin}; to send them to {origin}, give that address yourself"
 
 
 def _retry_after(value: str) -> float:
@@ -72,23 +85,8 @@ def _retry_after(value: str) -> float:
         return 0
 
 
-def _parse(url: str) -> tuple[httpx.URL, str]:
-    """The URL as the transport will read it, which is the reading that the policy must judge, and its origin."""
-    try:
-        target = httpx.URL(url)
-        if (
-            target.scheme in ("http", "https")
-            and target.raw_host
-            and not target.userinfo
-            and (target.port or 0) < 65536
-        ):
-            return target, f"{target.scheme}://{target.netloc.decode()}"
-    except (httpx.InvalidURL, ValueError):
-        pass
-    raise FetchError(f"refused {shorten(url)}: only plain http and https addresses are fetched", answered=True)
-
-
-def _explain(error: BaseException, host: str) -> FetchError:
+def _explain(error: BaseException, route: Route) -> FetchError:
+    host = f"{route.place} through the proxy" if route.proxy else route.place
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, FetchError):
@@ -96,23 +94,31 @@ def _explain(error: BaseException, host: str) -> FetchError:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return FetchError(f"certificate error: {cause.verify_message}; for a private CA give --ca FILE")
         if isinstance(cause, ssl.SSLError):
-            return FetchError(f"TLS failed ({cause.reason}); check http against https, or give --cert FILE")
+            no_tls = cause.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
+            advice = "it may speak plain http; try http://" if no_tls else "if it wants a certificate give --cert FILE"
+            return FetchError(f"TLS failed ({cause.reason}); {advice}", no_tls=no_tls)
+        if isinstance(cause, NameServerError):
+            return FetchError(f"cannot look up {host}: {cause}")
         if isinstance(cause, socket.gaierror):
-            return FetchError(f"the name {host} does not resolve; check its spelling")
+            name = "the proxy's name" if route.proxy else f"the name {route.host}"
+            return FetchError(f"{name} does not resolve; check its spelling")
         if isinstance(cause, aiohttp.ClientHttpProxyError):  # its own text holds the proxy's URL, password and all
             return FetchError(f"the proxy answered HTTP {cause.status}")
         if isinstance(cause, OSError) and cause.errno and not cause.__cause__:
             return FetchError(f"cannot connect to {host}: {os.strerror(cause.errno).lower()}")
         error, cause = cause, cause.__cause__
-    return FetchError(f"the exchange with {host} failed: {shorten(str(error) or type(error).__name__, 160)}")
+    detail = shorten(" ".join(str(getattr(error, "message", error)).split()) or type(error).__name__, 160)
+    return FetchError(f"the exchange with {host} failed: {detail}", answered=True)
 
 
 async def _read_body(response: httpx.Response) -> bytes:
     """Inflated here, with a cap: httpx would turn a few hundred bytes into gigabytes."""
     encoding = response.headers.get("content-encoding", "identity").lower()
-    if encoding not in ("identity", "gzip", "deflate", ""):
-        raise FetchError(f"the reply is encoded as '{shorten(encoding, 40)}', which we did not ask for", NOT_A_CARD)
-    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if encoding in ("gzip", "deflate") else None
+    if encoding in _NOT_ASKED_FOR or "," in encoding:
+        cause = f"the reply is encoded as '{shorten(encoding, 40)}', which we did not ask for"
+        raise FetchError(cause, NOT_A_CARD, answered=True)
+    # Like browsers, we take what is no compression at all, such as "utf-8", for a slip.
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32) if encoding in ("gzip", "x-gzip", "deflate") else None
     body, received = bytearray(), 0
     assert isinstance(response.stream, httpx.AsyncByteStream)
     async for chunk in response.stream:
@@ -126,14 +132,44 @@ async def _read_body(response: httpx.Response) -> bytes:
     return bytes(body)
 
 
+async def _finish(response: httpx.Response, *, wanted: bool) -> bytes:
+    assert isinstance(response.stream, httpx.AsyncByteStream)
+    try:
+        return await _read_body(response) if wanted else b""
+    finally:
+        await response.stream.aclose()
+
+
+def _all_headers(access: Access, given: Mapping[str, str]) -> dict[str, str]:
+    headers = {**_HEADERS, "a2a-version": access.a2a_version}
+    for name, value in given.items():
+        headers[name.lower()] = value
+    for name, reference in access.headers:
+        headers[name.lower()] = read_secret(reference)
+    return headers
+
+
+def _without_echo(url: str, access: Access) -> str:
+    """The URL of a reply is stored and shown, and a redirect may have put a credential into its query."""
+    location, mark, query = url.partition("?")
+    return location + mark + access.redact(query)
+
+
 class Fetcher:
     """Use within one event loop, as an async context manager."""
 
     def __init__(
-        self, *, ca: str = "", resolve: Resolve = system_resolve, classify: Callable[[str], Reach] = reach_of
+        self,
+        *,
+        ca: str = "",
+        nameserver: str = "",
+        resolve: Resolve | None = None,
+        classify: Callable[[str], Reach] = reach_of,
     ) -> None:
-        self._resolve, self._classify = resolve, classify
-        self._transports = Transports(resolve, classify, ca)
+        self.resolver = Resolver(nameserver)
+        self._resolve, self._classify = resolve or self.resolver.addresses, classify
+        self._routes = Routes()
+        self._transports = Transports(self._resolve, classify, ca)
         self._slots = Slots(idle_after=2 * KEEP_ALIVE)
 
     async def __aenter__(self) -> Self:
@@ -145,7 +181,7 @@ class Fetcher:
     async def reach_of_host(self, host: str) -> list[Reach]:
         """Where a host's addresses are. One that does not resolve counts as public."""
         try:
-            return [self._classify(address) for address in ([host] if as_ip(host) else await self._resolve(host))]
+            return list(map(self._classify, [ip] if (ip := written_ip(host)) else await self._resolve(host)))
         except OSError:
             return [Reach.PUBLIC]
 
@@ -156,7 +192,7 @@ class Fetcher:
         conditions = {"if-none-match": etag} if etag else {"if-modified-since": modified} if modified else {}
         reply = await self.request("GET", url, access, limit, headers=conditions)
         if reply.status != 304 or not conditions:
-            reply.ensure_success()
+            reply.ensure_success(access)
         return reply
 
     async def request(
@@ -171,61 +207,45 @@ class Fetcher:
         time_limit: float = TIME_LIMIT,
     ) -> Reply:
         """A reply of any status. Only a GET follows redirects, since anything else would be sent twice."""
-        target, origin = _parse(url)
+        route, path = self._routes.find(url)
         redirects: tuple[str, ...] = ()
-        async with self._slots[origin] as keep:
+        response = None
+        async with self._slots.turn((route.origin, limit, access.ca, access.cert)) as keep:
             started = time.monotonic()
             try:
                 async with asyncio.timeout(time_limit):
                     while True:
-                        sent = {**headers} if keep and not redirects else {**headers, "connection": "close"}
-                        reply = await self._exchange(method, target, origin, access.at(origin), limit, sent, body)
-                        if method != "GET" or reply.status not in _REDIRECTS or "location" not in reply.headers:
-                            reply.url, reply.redirects, reply.seconds = url, redirects, time.monotonic() - started
-                            return reply
+                        usable = access.at(route.origin)
+                        reach = await self._judge(route, limit) if route.ip or route.proxy else None
+                        transport = self._transports.get(route, limit, usable, keep=keep and not redirects)
+                        request = request_for(method, route.base + path, _all_headers(usable, headers), body)
+                        response = await transport.handle_async_request(request)
+                        if reach is None:
+                            reach = self._classify(ip) if (ip := CONNECTED_TO.get()) else Reach.PUBLIC
+                        status, limit = response.status_code, reach.passed_on
+                        # The body of a failed GET is never used, and may be endless.
+                        content = await _finish(response, wanted=status < 300 or method != "GET")
+                        if method != "GET" or status not in _REDIRECTS or "location" not in response.headers:
+                            break
                         if len(redirects) == MAX_REDIRECTS:
-                            raise FetchError(f"more redirects than the limit of {MAX_REDIRECTS}", answered=True)
-                        redirects += (url,)
-                        url, limit = join(url, reply.headers["location"]), reply.reach
-                        target, origin = _parse(url)
+                            raise FetchError(f"more redirects than the limit of {MAX_REDIRECTS}")
+                        redirects += (_without_echo(url, access) if redirects else url,)
+                        url = join(url, response.headers["location"])
+                        route, path = self._routes.find(url)
             except TimeoutError:
-                raise FetchError(f"no complete reply within the limit of {time_limit:g} s") from None
-            except _NETWORK_ERRORS as error:
-                raise _explain(error, target.netloc.decode()) from None
+                failure = FetchError(f"no complete reply within the limit of {time_limit:g} s")
+            except (FetchError, *_NETWORK_ERRORS) as error:
+                failure = _explain(error, route)
+            else:
+                url, seconds = _without_echo(url, access) if redirects else url, time.monotonic() - started
+                return Reply(status, response.headers, content, url, route.origin, limit, seconds, redirects)
+        if response:
+            failure = failure.after_reply(_without_echo(url, access) if redirects else "")
+        raise failure
 
-    async def _judge(self, host: str, limit: Reach, proxied: bool) -> Reach | None:
+    async def _judge(self, route: Route, limit: Reach) -> Reach:
         """Apply the policy where the resolver will not: to an IP literal, and to any host behind a proxy."""
-        # Sockets also take 2130706433, 0x7f.1 and 127.1 for addresses, so those are resolved and judged here too.
-        if not proxied and (limit == Reach.TYPED or not (":" in host or host.replace(".", "").isdecimal())):
-            return None
-        reaches = await self.reach_of_host(host)
+        reaches = [self._classify(route.ip)] if route.ip else await self.reach_of_host(route.host)
         if max(reaches) > limit:
-            raise AddressRefused(host, max(reaches), limit)
+            raise AddressRefused(route.host, max(reaches), limit)
         return min(reaches)
-
-    async def _exchange(
-        self,
-        method: str,
-        url: httpx.URL,
-        origin: str,
-        access: Access,
-        limit: Reach,
-        headers: dict[str, str],
-        body: bytes | None,
-    ) -> Reply:
-        proxy = self._transports.proxy_for(origin)
-        reach = await self._judge(url.raw_host.decode(), limit, bool(proxy))
-        headers = {**_HEADERS, "a2a-version": access.a2a_version, **headers}
-        headers.update((name.lower(), read_secret(reference)) for name, reference in access.headers)
-        transport = self._transports.get(limit, access, proxy, secure=url.scheme == "https")
-        response = await transport.handle_async_request(httpx.Request(method, url, headers=headers, content=body))
-        if reach is None:
-            reach = self._classify(address) if (address := CONNECTED_TO.get()) else Reach.PUBLIC
-        assert isinstance(response.stream, httpx.AsyncByteStream)
-        try:
-            # The body of a failed GET is never used, and may be endless.
-            wanted = response.status_code < 300 or method != "GET"
-            content = await _read_body(response) if wanted else b""
-        finally:
-            await response.stream.aclose()
-        return Reply(response.status_code, response.headers, content, "", origin, reach.passed_on)

@@ -7,7 +7,7 @@ from ipaddress import IPv6Address, ip_address, ip_network
 from cardwatch.cards.urls import as_ip
 
 _NAT64 = ip_network("64:ff9b::/96")
-_CLOUD_METADATA = (ip_address("fd00:ec2::254"), ip_address("100.100.100.200"))
+_CLOUD_METADATA = tuple(map(ip_address, ("fd00:ec2::254", "100.100.100.200", "168.63.129.16")))
 
 
 class Reach(IntEnum):
@@ -37,4 +37,6 @@ def reach_of(ip: str) -> Reach:
         return Reach.TYPED
     if address.is_loopback or address.is_unspecified:
         return Reach.LOOPBACK
-    return Reach.PUBLIC if address.is_global else Reach.PRIVATE
+    # Reserved and site-local IPv6 ranges count as global to `ipaddress`, though no public server is in them.
+    inner = not address.is_global or address.is_reserved or getattr(address, "is_site_local", False)
+    return Reach.PRIVATE if inner else Reach.PUBLIC

@@ -40,4 +40,4 @@ async def serving_findings(fetcher: Fetcher, found: Found, access: Access) -> li
             faults.append(("no-304", "warning", "a request with its own ETag gets the whole card again"))
     except FetchError as error:
         faults.append(("no-304", "warning", f"asking again failed: {error}"))
-    return [Finding(rule, severity, "", message) for rule, severity, message in faults]
+    return [Finding(rule, severity, "", access.redact(message)) for rule, severity, message in faults]

@@ -3,9 +3,12 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Hashable
 
 PER_ORIGIN = 6
+PATIENCE = 0.5
 _MOST_AT_ONCE = 2000
+_MOST_FOR_ONE = 64
 _MOST_KEPT = 1000
 _FILES_FOR_OTHER_USES = 150
 
@@ -22,57 +25,80 @@ def _file_limit() -> int:
     return 256
 
 
-class Origin:
+class _Lane:
+    """The requests to one origin through one connection pool."""
+
+    __slots__ = ("active", "kept", "kept_in_use", "turns", "used_at")
+
+    def __init__(self) -> None:
+        self.turns = asyncio.Semaphore(PER_ORIGIN)
+        self.active = self.kept = self.kept_in_use = 0
+        self.used_at = time.monotonic()
+
+
+class Turn:
     """Entering waits for a turn, and says whether the connection may be kept open afterwards."""
 
-    __slots__ = ("_active", "_slots", "_turns", "kept", "used_at")
+    __slots__ = ("_holding", "_keep", "_lane", "_slots", "_timer")
 
-    def __init__(self, slots: "Slots") -> None:
-        self._slots = slots
-        self._turns = asyncio.Semaphore(PER_ORIGIN)
-        self._active = 0
-        self.kept = 0
-        self.used_at = time.monotonic()
+    def __init__(self, slots: "Slots", lane: _Lane) -> None:
+        self._slots, self._lane = slots, lane
 
     async def __aenter__(self) -> bool:
+        slots, lane = self._slots, self._lane
         # The origin's turn comes first, so that a queue behind one dead server holds no shared slot.
-        await self._turns.acquire()
+        await lane.turns.acquire()
         try:
-            await self._slots.shared.acquire()
+            await slots.shared.acquire()
         except asyncio.CancelledError:
-            self._turns.release()
+            lane.turns.release()
             raise
-        self._active += 1
-        self.used_at = time.monotonic()
-        if self._active > self.kept and self._slots.keepable:
-            self._slots.keepable -= 1
-            self.kept += 1
-        return self._active <= self.kept
+        lane.active += 1
+        lane.used_at = time.monotonic()
+        if lane.kept_in_use == lane.kept < PER_ORIGIN and slots.keepable:
+            slots.keepable -= 1
+            lane.kept += 1
+        self._holding, self._keep = True, lane.kept_in_use < lane.kept
+        lane.kept_in_use += self._keep
+        self._timer = asyncio.get_running_loop().call_later(PATIENCE, self._give_way)
+        return self._keep
+
+    def _give_way(self) -> None:
+        """A few stalled agents must not hold up the others on their host, nor may one host take every slot."""
+        if self._lane.active + PER_ORIGIN <= self._slots.most_for_one:
+            self._holding = False
+            self._lane.turns.release()
 
     async def __aexit__(self, *_: object) -> None:
-        self._active -= 1
+        self._timer.cancel()
+        self._lane.active -= 1
+        self._lane.kept_in_use -= self._keep
         self._slots.shared.release()
-        self._turns.release()
+        if self._holding:
+            self._lane.turns.release()
 
 
 class Slots:
     def __init__(self, idle_after: float) -> None:
         budget = max(_file_limit() - _FILES_FOR_OTHER_USES, 20)
         self.keepable = min(budget // 3, _MOST_KEPT)
-        self.shared = asyncio.Semaphore(min(budget - self.keepable, _MOST_AT_ONCE))
-        self._origins: dict[str, Origin] = {}
+        at_once = min(budget - self.keepable, _MOST_AT_ONCE)
+        self.shared = asyncio.Semaphore(at_once)
+        self.most_for_one = min(at_once // 4, _MOST_FOR_ONE)
+        self._lanes: dict[Hashable, _Lane] = {}
         self._idle_after = idle_after
         self._tidied_at = time.monotonic()
 
-    def __getitem__(self, origin: str) -> Origin:
-        if origin not in self._origins:
+    def turn(self, key: Hashable) -> Turn:
+        lane = self._lanes.get(key)
+        if lane is None:
             self._forget_idle()
-            self._origins[origin] = Origin(self)
-        return self._origins[origin]
+            lane = self._lanes[key] = _Lane()
+        return Turn(self, lane)
 
     def _forget_idle(self) -> None:
         cutoff = time.monotonic() - self._idle_after
         if self._tidied_at < cutoff:
             self._tidied_at = time.monotonic()
-            for name in [name for name, origin in self._origins.items() if origin.used_at < cutoff]:
-                self.keepable += self._origins.pop(name).kept
+            for key in [key for key, lane in self._lanes.items() if lane.used_at < cutoff]:
+                self.keepable += self._lanes.pop(key).kept

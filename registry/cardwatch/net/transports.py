@@ -4,27 +4,29 @@ A limit has its own connection pool and resolver, so a connection made for a tru
 one that a peer supplied, and the addresses that pass the policy are the very ones connected to.
 """
 
+import contextlib
 import os
 import socket
 import ssl
 from collections.abc import Callable
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
-from urllib import request as urllib_request
+from typing import Any, ClassVar, cast
 
 import aiohttp
 import httpx
 from aiohttp.abc import AbstractResolver, ResolveResult
 from httpx_aiohttp import AiohttpTransport
 
-from cardwatch.cards.urls import split
 from cardwatch.net.access import Access
 from cardwatch.net.failures import AddressRefused, FetchError
 from cardwatch.net.policy import Reach
 from cardwatch.net.resolver import Resolve
+from cardwatch.net.routes import Route
 
 KEEP_ALIVE = 75.0
+_LONGEST_HEADER = 32 * 1024  # a real Content-Security-Policy can pass aiohttp's own limit
 CONNECTED_TO: ContextVar[str] = ContextVar("connected_to", default="")
 """The IP address behind the current task's last request."""
 
@@ -68,39 +70,71 @@ def tls_context(roots: str, cas: tuple[str, ...], cert: str, key: str) -> ssl.SS
         if reading := cert:
             context.load_cert_chain(cert, key or None, password="")
     except OSError as error:
-        cause = "it is not an unencrypted PEM file" if isinstance(error, ssl.SSLError) else error.strerror
+        unusable = "it is not PEM, or its key is missing, encrypted or another certificate's"
+        cause = unusable if isinstance(error, ssl.SSLError) else error.strerror
         raise FetchError(f"cannot use the certificate file {reading}: {cause}") from None
     return context
+
+
+def _proxy(url: str) -> httpx.Proxy:
+    """The error leaves the URL out, since it may hold a password."""
+    with contextlib.suppress(httpx.InvalidURL, ValueError):
+        proxy = httpx.Proxy(url)
+        if proxy.url.scheme in ("http", "https"):
+            return proxy
+    raise FetchError("the proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not an http(s) URL; correct or unset it")
+
+
+class _Url(str):
+    @property
+    def scheme(self) -> str:
+        return self.partition(":")[0]
+
+
+@dataclass(slots=True)
+class _Request:
+    """All that the transport reads of an httpx.Request, which takes nearly as long to build as to send."""
+
+    method: str
+    url: _Url
+    headers: dict[str, str]
+    content: bytes
+    extensions: ClassVar[dict[str, object]] = {}
+
+
+def request_for(method: str, url: str, headers: dict[str, str], body: bytes | None) -> httpx.Request:
+    return cast("httpx.Request", _Request(method, _Url(url), headers, body or b""))
 
 
 class Transports:
     def __init__(self, resolve: Resolve, classify: Callable[[str], Reach], ca: str) -> None:
         self._resolve, self._classify, self._ca = resolve, classify, ca
-        self._proxies = urllib_request.getproxies_environment()
         self._roots = os.environ.get("SSL_CERT_FILE", "")
         self._open: dict[tuple[object, ...], AiohttpTransport] = {}
 
-    def proxy_for(self, origin: str) -> str:
-        parts = split(origin)
-        proxy = self._proxies.get(parts.scheme) or self._proxies.get("all")
-        if not proxy or urllib_request.proxy_bypass_environment(parts.netloc, self._proxies):  # type: ignore[attr-defined]
-            return ""
-        return proxy if "://" in proxy else f"http://{proxy}"
-
-    def get(self, limit: Reach, access: Access, proxy: str, *, secure: bool) -> AiohttpTransport:
+    def get(self, route: Route, limit: Reach, access: Access, *, keep: bool) -> AiohttpTransport:
         # The operator named the proxy; the caller judges the target behind it.
-        limit = Reach.TYPED if proxy else limit
-        key = (limit, proxy, secure, access.ca, access.cert, access.key)
+        limit = Reach.TYPED if route.proxy else limit
+        key = (limit, keep, route.proxy, route.secure, access.ca, access.cert, access.key)
         if key not in self._open:
-            # Loading the roots takes a while, and plain http has no use for them.
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            if secure or proxy:
-                context = tls_context(self._roots, tuple(filter(None, (self._ca, access.ca))), access.cert, access.key)
-            resolver = _PolicedResolver(self._resolve, self._classify, limit)
-            connector = _Connector(ssl=context, resolver=resolver, limit=0, keepalive_timeout=KEEP_ALIVE)
-            session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
-            self._open[key] = AiohttpTransport(context, client=session, proxy=httpx.Proxy(proxy) if proxy else None)
+            self._open[key] = self._make(route, limit, access, keep)
         return self._open[key]
+
+    def _make(self, route: Route, limit: Reach, access: Access, keep: bool) -> AiohttpTransport:
+        proxy = _proxy(route.proxy) if route.proxy else None
+        # Loading the roots takes a while, and plain http has no use for them.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if route.secure or route.proxy.startswith("https:"):
+            context = tls_context(self._roots, tuple(filter(None, (self._ca, access.ca))), access.cert, access.key)
+        # We close what we do not keep: a server is free to ignore `Connection: close`.
+        lifetime: dict[str, Any] = {"keepalive_timeout": KEEP_ALIVE} if keep else {"force_close": True}
+        resolver = _PolicedResolver(self._resolve, self._classify, limit)
+        session = aiohttp.ClientSession(
+            connector=_Connector(ssl=context, resolver=resolver, limit=0, **lifetime),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            max_field_size=_LONGEST_HEADER,
+        )
+        return AiohttpTransport(context, client=session, proxy=proxy)
 
     async def close(self) -> None:
         for transport in self._open.values():

@@ -43,7 +43,7 @@ class Context:
     def fetcher(self) -> "Fetcher":
         from cardwatch.net.fetch import Fetcher
 
-        return Fetcher(ca=self.config.ca)
+        return Fetcher(ca=self.config.ca, nameserver=self.config.nameserver)
 
     def online(self, work: Callable[["Fetcher"], Awaitable[Result]]) -> Result:
         from cardwatch.net.loop import run

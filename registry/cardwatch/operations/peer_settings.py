@@ -9,6 +9,7 @@ from cardwatch.cards.urls import is_http
 from cardwatch.errors import CardwatchError
 from cardwatch.files import absolute, read_file
 from cardwatch.net.access import parse_header
+from cardwatch.net.policy import Reach
 from cardwatch.store.settings import Settings
 
 SHORTEST_INTERVAL = 0.1
@@ -23,6 +24,11 @@ def parse_levels(texts: Iterable[str]) -> dict[str, str]:
     if not all(equals for _, equals, _ in pairs):
         raise CardwatchError("write a level as RULE=LEVEL, like agent-renamed=cosmetic")
     return {rule.strip(): level.strip() for rule, _, level in pairs}
+
+
+def limit_of(settings: Settings) -> Reach:
+    """How far inward the peer's own address may point."""
+    return Reach[settings.within.upper()] if settings.within else Reach.TYPED
 
 
 def _existing(path: str) -> str:
@@ -54,6 +60,8 @@ def checked(settings: Settings, origin: str) -> Settings:
         raise CardwatchError(f"'{settings.a2a_version}' is not an A2A version; write it like 0.3")
     if bad := next((label for label in settings.labels if not re.fullmatch(r"[\w.:/=-]+", label)), None):
         raise CardwatchError(f"'{bad}' cannot be a label; use one word, such as payments or team=search")
+    if settings.key and not settings.cert:
+        raise CardwatchError("a private key belongs to a client certificate; give --cert too")
     settings.policy.check()
     return replace(
         settings,

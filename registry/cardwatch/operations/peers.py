@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from cardwatch.cards.urls import host_of
 from cardwatch.errors import CardwatchError
 from cardwatch.net.addresses import Address, parse_address
-from cardwatch.net.policy import Reach
 from cardwatch.operations.context import Operations
 from cardwatch.operations.names import checked_name, free_name
-from cardwatch.operations.peer_settings import checked
+from cardwatch.operations.peer_settings import checked, limit_of
 from cardwatch.store.agents import PEER, Agent
 from cardwatch.store.settings import Settings
 from cardwatch.watch.desk import UNDONE, AlertDesk
@@ -31,13 +30,18 @@ class Added:
     remarks: list[str]
 
 
-def _limit(settings: Settings) -> Reach:
-    return Reach[settings.within.upper()] if settings.within else Reach.TYPED
-
-
 def _stored_form(address: Address) -> str:
     """Of an e-mail address, only the domain is kept."""
     return address.domain or address.url
+
+
+def _known_url(address: Address) -> str:
+    """Empty where the card has yet to be looked for."""
+    return address.url if address.names_a_file else ""
+
+
+def _name_taken(name: str) -> CardwatchError:
+    return CardwatchError(f"there is already an agent named '{name}'; choose another with --name")
 
 
 class Peers(Operations):
@@ -52,10 +56,29 @@ class Peers(Operations):
     def enrol(self, address: Address, name: str, settings: Settings, *, due: float) -> int:
         """Store a peer as `pending`, without fetching. The settings must have been checked."""
         with self._store.transaction():
-            id_ = self._store.agents.add(checked_name(name), PEER, _stored_form(address), settings)
-            url = address.url if address.names_a_file else ""
-            self._store.polls.add(id_, settings.interval, None if settings.paused else due, url, _limit(settings))
-        return id_
+            if self._store.agents.find(checked_name(name)):
+                raise _name_taken(name)
+            self.enrol_many([(address, name, settings, due)])
+            return self._store.agents.get(name).id
+
+    def enrol_many(self, peers: Sequence[tuple[Address, str, Settings, float]]) -> None:
+        """Each with an unused name and the time of its first poll."""
+        shared = {id(settings): settings for _, _, settings, _ in peers}
+        stored = {key: settings.dump() for key, settings in shared.items()}
+        self._store.agents.add_peers(
+            [
+                (
+                    name,
+                    _stored_form(address),
+                    stored[id(settings)],
+                    settings.interval,
+                    None if settings.paused else due,
+                    _known_url(address),
+                    int(limit_of(settings)),
+                )
+                for address, name, settings, due in peers
+            ]
+        )
 
     def add(self, address: str, name: str = "", settings: Settings | None = None) -> Added:
         """Find the card and watch it. Nothing is stored if none is found."""
@@ -66,7 +89,7 @@ class Peers(Operations):
         store.database.ensure_writable()
         settings = checked(settings or self.default_settings(), where.origin)
         if name and store.agents.find(checked_name(name)):
-            raise CardwatchError(f"there is already an agent named '{name}'; choose another with --name")
+            raise _name_taken(name)
         if not name and (known := store.agents.at_address(_stored_form(where))):
             raise CardwatchError(f"that address is already watched as '{known.name}'; give --name to watch it twice")
 
@@ -80,7 +103,7 @@ class Peers(Operations):
                 id_ = self.enrol(where, chosen, settings, due=time.time() + settings.interval)
             outcome = await self._poller(fetcher).poll(store.polls.targets([id_])[0], time.monotonic(), found)
             record(store, self._context.config.policy, [outcome])
-            notes = [settings.access.redact(note) for note in remarks(where, found)]
+            notes = [settings.access.redact(note) for note in remarks(found)]
             return Added(store.agents.get(chosen), found.url, notes)
 
         return self._context.online(find_and_store)
@@ -94,19 +117,26 @@ class Peers(Operations):
             new = settings or old
             moved = _stored_form(where) != agent.address
             kept_credentials = new.origin and (new.headers, new.cert) == (old.headers, old.cert)
-            new = checked(
-                replace(new, within="" if moved else new.within), old.origin if kept_credentials else where.origin
-            )
+            origin = old.origin if kept_credentials else where.origin
+            # An address that the operator gives is theirs, wherever the old one came from.
+            new = checked(replace(new, within="" if moved else new.within), origin)
+            self.reconfigure(agent, where, new, look_again=bool(address and where.domain))
+        return store.agents.get(name)
+
+    def reconfigure(self, agent: Agent, where: Address, new: Settings, *, look_again: bool = False) -> None:
+        """Store an address and checked settings as they are given."""
+        store, old = self._store, agent.settings
+        look_again = look_again or _stored_form(where) != agent.address or new.within != old.within
+        with store.transaction():
             store.agents.update(agent.id, address=_stored_form(where), settings=new.dump())
             store.polls.move_on(agent.id)
             # With no digest the next poll judges the card afresh, under the new settings.
             store.polls.update(agent.id, interval=new.interval, due=None if new.paused else time.time(), digest="")
-            if moved or new.access != old.access:
+            if look_again or new.access != old.access:
                 store.polls.update(agent.id, etag="", modified="")
-            if moved:
-                store.polls.update(agent.id, url=where.url if where.names_a_file else "", reach=int(_limit(new)))
-            self._reconsider_alerts(store.agents.get(name))
-        return store.agents.get(name)
+            if look_again:
+                store.polls.update(agent.id, url=_known_url(where), reach=int(limit_of(new)))
+            self._reconsider_alerts(store.agents.get(agent.name))
 
     def _reconsider_alerts(self, agent: Agent) -> None:
         desk = AlertDesk(self._store, agent, time.time())

@@ -1,0 +1,24 @@
+"""What an import reads, whatever the format."""
+
+from dataclasses import dataclass, field
+
+from cardwatch.changes.needs import Need
+from cardwatch.net.addresses import Address
+from cardwatch.store.settings import Settings
+
+
+@dataclass(slots=True)
+class Entry:
+    place: str  # where the source says so, for messages
+    address: Address
+    settings: Settings
+    name: str = ""  # only our own TOML gives names
+    title: str = ""  # what to make a name of
+
+
+@dataclass
+class Contents:
+    entries: list[Entry] = field(default_factory=list)
+    needs: list[tuple[str, Need]] = field(default_factory=list)  # each with its place
+    problems: list[str] = field(default_factory=list)
+    other_kinds: int = 0  # catalog entries that are not A2A agents
