@@ -1,0 +1,207 @@
+"""How a call is written for each protocol that we speak, and which of them a card asks for."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from cardwatch.calls.answers import ERROR, Answer, cause_in, read_envelope, read_task_or_message
+from cardwatch.cards.document import Json, JsonObject
+from cardwatch.cards.model import Card, Dialect, Endpoint, Skill
+from cardwatch.cards.modes import mode_key
+from cardwatch.cards.urls import is_http, join, origin_of, split
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.errors import CardwatchError
+from cardwatch.text import listing, shorten
+
+JSON = "application/json"
+
+
+@dataclass(frozen=True)
+class Request:
+    url: str
+    body: Json = None  # without one it is a GET
+
+    @property
+    def method(self) -> str:
+        return "GET" if self.body is None else "POST"
+
+    @property
+    def text(self) -> str:
+        """In ASCII, so that no character of it can steer a terminal."""
+        return json.dumps(self.body, separators=(",", ":"))
+
+
+@dataclass(frozen=True)
+class Protocol(ABC):
+    url: str
+    version: str  # 1.0 or 0.3
+    tenant: str = ""
+
+    @property
+    def origin(self) -> str:
+        return origin_of(self.url)
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @abstractmethod
+    def start(self, skill: Skill, value: Json, id_: str, callback_url: str) -> Request: ...
+
+    @abstractmethod
+    def read(self, status: int, reply: Json) -> Answer:
+        """Make sense of a 2xx reply."""
+
+    def follow(self, task_id: str) -> Request | None:
+        """The request that asks how a task is doing, where there is one."""
+        return None
+
+    def calls_back(self, skill: Skill) -> bool:
+        return False
+
+
+def _json_mode(skill: Skill) -> str:
+    """The media type under which the skill takes JSON, if it does."""
+    for mode in skill.input_modes or (JSON,):
+        essence = mode_key(mode).partition(";")[0]
+        if essence in (JSON, "*/*", "application/*") or essence.endswith("+json"):
+            return mode if "/" in mode and "*" not in essence else JSON
+    return ""
+
+
+@dataclass(frozen=True)
+class _Official(Protocol):
+    def _as_data(self, skill: Skill, value: Json) -> bool:
+        """Anything else goes as text. Before 1.0, only an object can be data."""
+        if not _json_mode(skill) or isinstance(value, str):
+            return False
+        return self.version == "1.0" or isinstance(value, dict)
+
+    def _message(self, skill: Skill, value: Json, id_: str) -> JsonObject:
+        """The protocol has no member that names a skill, so the id goes in the metadata."""
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        part = {"data": value} if self._as_data(skill, value) else {"text": text}
+        if self.version == "1.0" and "data" in part:
+            part["mediaType"] = _json_mode(skill)
+        return {"messageId": id_, "role": "ROLE_USER", "parts": [part], "metadata": {"skillId": skill.id}}
+
+
+@dataclass(frozen=True)
+class JsonRpc(_Official):
+    @property
+    def name(self) -> str:
+        return f"JSONRPC {self.version}"
+
+    def _call(self, id_: str, methods: tuple[str, str], params: JsonObject) -> Request:
+        """`methods` holds the name in 1.0 and in 0.3."""
+        tenant = {"tenant": self.tenant} if self.tenant else {}
+        method = methods[0] if self.version == "1.0" else methods[1]
+        return Request(self.url, {"jsonrpc": "2.0", "id": id_, "method": method, "params": tenant | params})
+
+    def start(self, skill: Skill, value: Json, id_: str, callback_url: str) -> Request:
+        message = self._message(skill, value, id_)
+        if self.version == "0.3":
+            parts = [{"kind": "data" if "data" in part else "text", **part} for part in message["parts"]]
+            message |= {"kind": "message", "role": "user", "parts": parts}
+        return self._call(id_, ("SendMessage", "message/send"), {"message": message})
+
+    def follow(self, task_id: str) -> Request:
+        return self._call(task_id, ("GetTask", "tasks/get"), {"id": task_id})
+
+    def read(self, status: int, reply: Json) -> Answer:
+        if isinstance(reply, dict) and reply.get("error"):
+            return Answer(ERROR, reply, message=cause_in(reply))
+        return read_task_or_message(reply.get("result", reply) if isinstance(reply, dict) else reply, reply)
+
+
+@dataclass(frozen=True)
+class Rest(_Official):
+    @property
+    def name(self) -> str:
+        return f"HTTP+JSON {self.version}"
+
+    def _at(self, path: str) -> str:
+        prefix = "/v1" if self.version == "0.3" else f"/{quote(self.tenant, safe='')}" if self.tenant else ""
+        base, mark, query = self.url.partition("?")
+        return base.rstrip("/") + prefix + path + mark + query
+
+    def start(self, skill: Skill, value: Json, id_: str, callback_url: str) -> Request:
+        message = self._message(skill, value, id_)
+        if self.version == "0.3":  # its protobuf calls the parts `content`, and boxes data
+            message["content"] = [{"data": part} if "data" in part else part for part in message.pop("parts")]
+        return Request(self._at("/message:send"), {"message": message})
+
+    def follow(self, task_id: str) -> Request:
+        return Request(self._at(f"/tasks/{quote(task_id, safe='', errors='replace')}"))
+
+    def read(self, status: int, reply: Json) -> Answer:
+        return read_task_or_message(reply, reply, data_is_boxed=self.version == "0.3")
+
+
+@dataclass(frozen=True)
+class Envelope(Protocol):
+    """The capability list's own."""
+
+    @property
+    def name(self) -> str:
+        return "task envelope"
+
+    def calls_back(self, skill: Skill) -> bool:
+        return skill.mode == "async"
+
+    def start(self, skill: Skill, value: Json, id_: str, callback_url: str) -> Request:
+        body = {"taskId": id_, "capability": skill.id, "requestedBy": {"agentName": "cardwatch"}, "input": value}
+        return Request(self.url, body | ({"callbackUrl": callback_url} if callback_url else {}))
+
+    def read(self, status: int, reply: Json) -> Answer:
+        return read_envelope(reply, accepted=status == 202)
+
+
+_BINDINGS: dict[str, type[JsonRpc | Rest]] = {"JSONRPC": JsonRpc, "HTTP+JSON": Rest}
+_SPOKEN = "cardwatch speaks A2A 1.0 and 0.3 over JSONRPC and HTTP+JSON, and the capability list's task envelope"
+
+
+def _version(card: Card, endpoint: Endpoint) -> str:
+    unstated = {Dialect.V1: "1.0", Dialect.DUAL: "1.0", Dialect.V01: "0.1"}.get(card.dialect, "0.3")
+    version = endpoint.protocol_version or unstated
+    return "1.0" if version.startswith("1.") else "0.3" if version == "0.2" else version
+
+
+def _is_plain(url: str) -> bool:
+    """Whether every client, curl too, finds the same host in it."""
+    return is_http(url) and url.isprintable() and not {"\\", " "} & set(url) and "@" not in split(url).netloc
+
+
+def _offers(snapshot: Snapshot) -> Iterator[tuple[Endpoint, Protocol | str]]:
+    """Each endpoint, with how to call it or why we cannot."""
+    card = snapshot.card
+    for endpoint in card.endpoints:
+        written, version = endpoint.url.strip().partition("#")[0], _version(card, endpoint)
+        url = join(snapshot.url, written) if written.startswith("/") else written
+        enveloped = card.dialect == Dialect.CAPABILITY_LIST and not endpoint.binding
+        if not enveloped and endpoint.binding not in _BINDINGS:
+            yield endpoint, endpoint.binding or "an endpoint with no stated binding"
+        elif not enveloped and version not in ("1.0", "0.3"):
+            yield endpoint, f"A2A {version}"
+        elif not _is_plain(url):
+            yield endpoint, f"'{shorten(url, 40)}', which is no plain http(s) URL"
+        elif enveloped:
+            yield endpoint, Envelope(url, "1.0")
+        else:
+            yield endpoint, _BINDINGS[endpoint.binding](url, version, endpoint.tenant if version == "1.0" else "")
+
+
+def protocols_of(name: str, snapshot: Snapshot, binding: str = "") -> list[Protocol]:
+    """The ways in which we can call an agent, the card's preferred first. There is always one."""
+    offers = list(_offers(snapshot))
+    if not offers:
+        raise CardwatchError(f"the card of {name} names no endpoint, so it cannot be called; ask its owner for one")
+    wanted = [offer for endpoint, offer in offers if binding.upper() in ("", endpoint.binding.upper())]
+    described = listing(dict.fromkeys(each if isinstance(each, str) else each.name for _, each in offers))
+    if not wanted:
+        raise CardwatchError(f"{name} has no {binding} endpoint; it offers {described}")
+    if spoken := [each for each in wanted if isinstance(each, Protocol)]:
+        return spoken
+    raise CardwatchError(f"cannot call {name}{f' over {binding}' if binding else ''}: it offers {described}; {_SPOKEN}")

@@ -1,0 +1,71 @@
+"""Holding an answer against what the card promised."""
+
+import json
+from collections.abc import Sequence
+
+from cardwatch.calls.answers import COMPLETED, Answer
+from cardwatch.calls.model import CallResult, PreparedCall
+from cardwatch.cards.document import Json, parse_json
+from cardwatch.changes.proofs import Prover
+from cardwatch.changes.snapshot import Snapshot
+from cardwatch.errors import NotACard
+from cardwatch.net.access import Access
+from cardwatch.text import listing
+
+_UNDECIDED = "it could not be checked"
+
+
+def structure_in(value: Json) -> Json:
+    """The object or list that a text spells; any other value as it is."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return parse_json(value.encode(errors="replace"))
+        except NotACard:
+            pass
+    return value
+
+
+def check(prover: Prover, snapshot: Snapshot, schema: Json, values: Sequence[Json]) -> tuple[bool | None, str]:
+    """Whether any of the values fits, or None if that cannot be told; and if none does, why."""
+    resolved, missing = snapshot.resolve(schema)
+    if missing:
+        return None, f"the schema at {listing(sorted(missing), 2)} has not been fetched"
+    causes = prover.rejections(resolved, values)
+    if not all(causes):
+        return True, ""
+    cause = causes[-1] or ""
+    return None if cause.startswith(_UNDECIDED) else False, cause
+
+
+def _redacted(value: Json, access: Access) -> Json:
+    """An agent may echo a credential."""
+
+    def redact(each: Json) -> Json:
+        if isinstance(each, dict):
+            return {access.redact(key): redact(member) for key, member in each.items()}
+        if isinstance(each, list):
+            return [redact(item) for item in each]
+        return access.redact(each) if isinstance(each, str) else each
+
+    text = json.dumps(value)
+    return value if access.redact(text) == text else redact(value)
+
+
+def judge(prover: Prover, snapshot: Snapshot, call: PreparedCall, answer: Answer, seconds: float) -> CallResult:
+    schema, outputs = call.skill.output_schema, list(answer.outputs)
+    resolved = snapshot.resolve(schema)[0]
+    if not (isinstance(resolved, dict) and resolved.get("type") == "string"):
+        outputs = [structure_in(each) for each in outputs]
+    fits: bool | None
+    if answer.state != COMPLETED:
+        fits, misfit = None, "the call did not complete"
+    elif schema is None:
+        fits, misfit = None, "the card gives no output schema"
+    elif not outputs:
+        fits, misfit = False, "the reply holds no data or text"
+    else:
+        fits, misfit = check(prover, snapshot, schema, outputs)
+    output = outputs[0] if len(outputs) == 1 else outputs or None
+    said = [answer.state, output, answer.message, answer.reply, answer.task_id, misfit]
+    state, output, message, reply, task_id, misfit = _redacted(said, call.access)
+    return CallResult(state, output, message, reply, task_id, seconds, call.skill.typical_seconds, fits, misfit)

@@ -1,0 +1,129 @@
+"""Trying a skill."""
+
+import json
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cardwatch.errors import CardwatchError, NotACard
+from cardwatch.text import listing
+from cardwatch.times import parse_duration
+from cardwatch_tui.cli.base import PEERS, AsJson, Name, Yes, app, argument, ask, open_registry, option
+from cardwatch_tui.cli.output import remark, say, say_json, say_lines
+
+if TYPE_CHECKING:
+    from cardwatch.cards.document import Json
+    from cardwatch.operations.calls import CallResult, PreparedCall
+    from cardwatch.registry import Registry
+
+
+def _read_input(source: str) -> "Json":
+    from cardwatch.cards.document import MAX_BYTES, parse_json
+    from cardwatch.files import read_file
+
+    try:
+        return parse_json(sys.stdin.buffer.read(MAX_BYTES + 1) if source == "-" else read_file(source))
+    except NotACard as error:
+        where = "standard input" if source == "-" else source
+        raise CardwatchError(f"{where}: {error}; --input takes JSON, and --text takes plain words") from None
+
+
+def _say_value(value: "Json") -> None:
+    """Unusual characters as JSON escapes, so that what is printed is both safe and still JSON."""
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    say_lines(text if text.replace("\n", "").isprintable() else json.dumps(value, indent=2))
+
+
+def _say_examples(registry: "Registry", name: str, skill: str, as_json: bool) -> None:
+    points = registry.calls.starting_points(name, skill)
+    if as_json:
+        say_json({"name": name, "skill": skill, "label": label, "input": value} for label, value in points)
+        return
+    _say_value(points[0][1])
+    if points[1:]:
+        remark(f"note: with --json there is also {listing(label for label, _ in points[1:])}")
+
+
+def _say_result(prepared: "PreparedCall", result: "CallResult", as_json: bool) -> None:
+    if as_json:
+        say_json([prepared.to_json() | asdict(result)])
+        return
+    if isinstance(result.output, str):
+        say_lines(result.output)
+    elif result.output is not None:
+        _say_value(result.output)
+    elif result.succeeded:  # files, perhaps
+        _say_value(result.reply)
+    facts = [f"{result.state} in {result.timing}", result.message, result.fit if result.succeeded else ""]
+    remark(f"{prepared.name} {prepared.skill.id}: {'; '.join(filter(None, facts))}")
+
+
+@app.command(rich_help_panel=PEERS)
+def call(
+    name: Name,
+    skill: Annotated[str, argument("SKILL", "The skill's id.")],
+    source: Annotated[str, option("The input, as JSON; - reads stdin.", "--input", "-i", metavar="FILE")] = "",
+    text: Annotated[str | None, option("The input, as plain words.", "--text", metavar="TEXT")] = None,
+    example: Annotated[bool, option("Print an input to start from, and send nothing.", "--example")] = False,
+    dry_run: Annotated[bool, option("Print the request as a curl line, and send nothing.", "--dry-run")] = False,
+    header: Annotated[
+        list[str] | None,
+        option("A credential, such as 'Authorization=Bearer env:TOKEN'.", "--header", metavar="NAME=env:VAR"),
+    ] = None,
+    remember: Annotated[bool, option("Keep --header for later calls to the same origin.", "--remember")] = False,
+    forget: Annotated[bool, option("Drop the headers that were kept.", "--forget")] = False,
+    binding: Annotated[str, option("JSONRPC or HTTP+JSON, if it offers both.", "--binding", metavar="NAME")] = "",
+    timeout: Annotated[
+        str, option("How long to wait (default 60s, or thrice the typical time).", "--timeout", metavar="DURATION")
+    ] = "",
+    callback_url: Annotated[
+        str, option("Where a remote async agent can reach this machine.", "--callback-url", metavar="URL")
+    ] = "",
+    callback_listen: Annotated[
+        str, option("Where to listen for that callback.", "--callback-listen", metavar="HOST:PORT")
+    ] = "",
+    no_validate: Annotated[bool, option("Send an input even if the schema refuses it.", "--no-validate")] = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send one request to a skill, and hold the reply against the card. Exits 1 unless it completes and fits."""
+    from cardwatch.net.access import parse_header
+
+    if bool(source) + (text is not None) + example != 1:
+        raise CardwatchError("give one of --input FILE and --text TEXT; --example prints an input to start from")
+    if remember and not header:
+        raise CardwatchError("--remember keeps the --header options given with it; give one")
+    with open_registry() as registry:
+        headers = dict(map(parse_header, header or ()))
+        if forget:
+            registry.calls.remember(name, {})
+        if remember:
+            origin = registry.calls.remember(name, headers, binding=binding)
+            remark(f"note: later calls to {name} send {listing(headers)}, to {origin} only")
+        if example:
+            _say_examples(registry, name, skill, as_json)
+            return
+        prepared = registry.calls.prepare(
+            name,
+            skill,
+            _read_input(source) if source else text,
+            callback_url=callback_url,
+            callback_listen=callback_listen,
+            headers=headers,
+            binding=binding,
+            time_limit=parse_duration(timeout) if timeout else None,
+            validate=not no_validate,
+        )
+        for note in prepared.notes:
+            remark(f"note: {note}")
+        if dry_run and as_json:
+            say_json([prepared.to_json() | {"curl": prepared.curl}])
+        elif dry_run:
+            say(prepared.curl)
+        else:
+            question = f"{skill} needs approval. Send it to {prepared.url}?"
+            result = registry.calls.send(prepared, approved=yes or (prepared.needs_approval and ask(question)))
+            _say_result(prepared, result, as_json)
+            raise typer.Exit(0 if result.succeeded and result.fits is not False else 1)
