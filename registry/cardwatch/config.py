@@ -108,7 +108,7 @@ def load_config(path: Path) -> Config:
         "metrics_listen": lambda value: as_text(value) and _as_address(value),
         "log_format": _as_log_format,
         "interval": as_duration,
-        "ca": lambda value: str(path.parent / Path(as_text(value)).expanduser()),
+        "ca": lambda value: as_text(value) and str(path.parent / os.path.expanduser(value)),
         "nameserver": as_text,
         "theme": as_text,
         "deprecation_window": as_duration,

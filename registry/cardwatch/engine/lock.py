@@ -47,6 +47,8 @@ def engine_lock(registry: Registry, *, child: bool) -> Iterator[None]:
             )
         registry.store.database.set_setting("handover", time.time())
     try:
+        if not child and asked_to_yield(registry):
+            registry.store.database.set_setting("handover", None)
         yield
     finally:
         lock.release()
