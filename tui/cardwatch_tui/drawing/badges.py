@@ -1,0 +1,85 @@
+"""A symbol and a colour for each state, so that none is told by colour alone."""
+
+import time
+from collections.abc import Sequence
+
+from cardwatch.store.polls import FAILED
+from cardwatch.times import rough_duration
+from cardwatch_tui.drawing.lines import BLANK, Line, Span
+
+STATUS_LOOKS = {
+    "ok": ("●", "success"),
+    "degraded": ("◐", "warning"),
+    "overdue": ("◔", "warning"),
+    "pending": ("○", "muted"),
+    "paused": ("‖", "muted"),
+    "unreachable": ("✗", "error"),
+    "not-a-card": ("≠", "error"),
+    "needs-credentials": ("⊘", "warning"),
+}
+LEVEL_LOOKS = {
+    "security": ("◆", "accent bold"),
+    "breaking": ("▲", "error bold"),
+    "review": ("?", "warning"),
+    "operational": ("■", "secondary"),
+    "minor": ("+", "success"),
+    "cosmetic": ("~", "muted"),
+}
+TRUST_LOOKS = {
+    "verified": ("✓", "success"),
+    "partial": ("◐", "warning"),
+    "unsigned": ("–", "muted"),
+    "invalid": ("✗", "error bold"),
+    "unknown-key": ("?", "warning"),
+    "keys-unreachable": ("⊘", "warning"),
+}
+_LOOKS = {
+    **STATUS_LOOKS,
+    **LEVEL_LOOKS,
+    **TRUST_LOOKS,
+    "live": ("●", "success"),
+    "waiting": ("◔", "warning"),
+    "unconfirmed": ("○", "muted"),
+    "not served": ("✗", "error"),
+    "unreadable": ("✗", "error"),
+    "error": ("✗", "error"),
+    "warning": ("▲", "warning"),
+}
+_BARS = "▁▂▃▄▅▆▇"
+_SLOW_MILLISECONDS = 1000
+
+
+def look(state: str) -> Span:
+    return _LOOKS.get(state, ("·", "muted"))
+
+
+def badge(state: str | None, words: str | None = None) -> Line:
+    if not state:
+        return BLANK
+    symbol, role = look(state)
+    return [(f"{symbol} {state if words is None else words}", role)]
+
+
+def age(moment: float | None) -> str:
+    return rough_duration(time.time() - moment) if moment else ""
+
+
+def clock(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+
+
+def poll_strip(milliseconds: Sequence[int], most: int) -> Line:
+    """A bar for each poll on one logarithmic scale, so that rows compare, then the last latency."""
+    if not milliseconds:
+        return BLANK
+    bars = [
+        ("×", "error") if each == FAILED else (_BARS[min(len(_BARS), each.bit_length() * 2 // 3 or 1) - 1], _pace(each))
+        for each in milliseconds[-most:]
+    ]
+    last = milliseconds[-1]
+    latency = "fail" if last == FAILED else f"{last}ms" if last < _SLOW_MILLISECONDS else f"{last / 1000:.1f}s"
+    return [("·" * (most - len(bars)), "faint"), *bars, (f" {latency:>5}", "muted")]
+
+
+def _pace(milliseconds: int) -> str:
+    return "warning" if milliseconds >= _SLOW_MILLISECONDS else "success"

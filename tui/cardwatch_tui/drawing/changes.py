@@ -1,0 +1,96 @@
+"""Classified changes, and the alerts that they open."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from cardwatch.changes.change import Change
+from cardwatch.changes.rules import RULES
+from cardwatch.operations.alerts import Explanation
+from cardwatch.store.alerts import Alert
+from cardwatch.text import brief, listing, plural
+from cardwatch_tui.drawing.alignment import Row
+from cardwatch_tui.drawing.badges import age, badge, clock
+from cardwatch_tui.drawing.diff import SIDE_BY_SIDE_FROM, diff_lines
+from cardwatch_tui.drawing.document import json_lines
+from cardwatch_tui.drawing.lines import BLANK, Line, beside, facts, heading, prose, wrap
+from cardwatch_tui.reports import witness_label
+
+_INDENT: Line = [("  ", "")]
+_STORY_WIDTH = 60
+
+
+def change_lines(changes: Sequence[Change], width: int) -> Iterator[Line]:
+    """By level, each with the witness that proves it."""
+    if not changes:
+        yield [("No change of meaning.", "muted")]
+    for level, group in groupby(changes, lambda each: each.level):
+        yield badge(level)
+        for each in group:
+            yield from wrap([(each.summary, ""), ("  ", ""), (each.rule, "muted")], width, [("  • ", "muted")])
+            if each.proved:
+                yield from prose(f"Witness, {witness_label(each)}:", width, "warning", [("    ", "")])
+                yield from json_lines(each.witness, width, [("    ▏", "warning")])
+
+
+def comparison_lines(changes: Sequence[Change], rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
+    yield from change_lines(changes, width)
+    yield from heading("Diff", width)
+    yield from diff_lines(rows, width, folded=folded)
+
+
+def alert_line(alert: Alert) -> Line:
+    hits = f"  hits {listing(alert.affects)}" if alert.affects else ""
+    return [*badge(alert.change.level), ("  ", ""), (alert.change.summary, ""), (hits, "warning")]
+
+
+def _story(explanation: Explanation, width: int) -> Iterator[Line]:
+    alert, now = explanation.alert, time.time()
+    rule, state = RULES.get(alert.change.rule), alert.state(now)
+    if state == "snoozed":
+        state += f" until {clock(alert.snoozed_until or now)}"
+    yield from wrap([(alert.change.summary, "bold")], width, [*badge(alert.change.level), *_INDENT])
+    yield from prose(rule.why if rule else "", width, "muted")
+    yield BLANK
+    yield from facts(
+        [
+            ("hits", [(", ".join(alert.affects), "warning bold")] if alert.affects else "no declared need"),
+            *(
+                ("fails", [(f"{each['agent']} sends {brief(each['sample'], 200)}: ", ""), (each["cause"], "error")])
+                for each in alert.notes.get("failing_samples", ())
+            ),
+            *(("instead", f"{hit.agent} offers {hit.id}") for hit in explanation.alternatives),
+            ("state", f"{state}; opened {clock(alert.opened_at)}"),
+            ("note", alert.note),
+        ],
+        width,
+        9,
+    )
+    if explanation.members:
+        yield from heading("In this incident", width, plural(len(explanation.members), "peer"))
+        for member in explanation.members:
+            since = (f"  {age(member.opened_at)} ago", "muted")
+            yield from wrap([(member.agent, "bold"), *_INDENT, (member.change.summary, ""), since], width)
+    elif explanation.revision:
+        yield from heading("Changes", width, f"{len(explanation.changes):,}")
+        yield from change_lines(explanation.changes, width)
+
+
+def _diff(explanation: Explanation, rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
+    old, new = (each.card.version if each else "" for each in (explanation.old, explanation.new))
+    versions = f", version {old or 'none'} → {new or 'none'}" if old != new else ""
+    yield from heading("Diff", width, f"revision {explanation.from_revision} → {explanation.revision}{versions}")
+    yield from diff_lines(rows, width, folded=folded)
+
+
+def explanation_lines(explanation: Explanation, rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
+    if not rows:
+        yield from _story(explanation, width)
+    elif width < _STORY_WIDTH + SIDE_BY_SIDE_FROM + 3:
+        yield from _story(explanation, width)
+        yield from _diff(explanation, rows, width, folded)
+    else:
+        left = max(_STORY_WIDTH, width * 3 // 8)
+        diff = _diff(explanation, rows, width - left - 3, folded)
+        next(diff)  # the blank line above its heading
+        yield from beside(_story(explanation, left), diff, left, [("   ", "")])

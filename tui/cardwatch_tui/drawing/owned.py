@@ -1,0 +1,82 @@
+"""The pages about a card of ours."""
+
+from collections.abc import Iterator, Sequence
+
+from cardwatch.publish.gate import Draft
+from cardwatch.publish.state import PERSON, Degrade, OwnedState
+from cardwatch.store.owned import Publication
+from cardwatch.text import listing
+from cardwatch.times import format_duration
+from cardwatch_tui.drawing.alignment import Row
+from cardwatch_tui.drawing.badges import badge, clock
+from cardwatch_tui.drawing.card import finding_lines
+from cardwatch_tui.drawing.changes import comparison_lines
+from cardwatch_tui.drawing.lines import BLANK, Line, facts, fit, heading, wrap
+
+
+def degrade_words(degrade: Degrade) -> str:
+    parts = [
+        "unavailable" if degrade.unavailable else "",
+        f"{degrade.calls_per_minute} calls a minute" if degrade.calls_per_minute else "",
+        f"without {listing(degrade.skills)}" if degrade.skills else "",
+        f"until {clock(degrade.until)}" if degrade.until else "",
+    ]
+    return ", ".join(filter(None, parts)) + (f": {degrade.reason}" if degrade.reason else "")
+
+
+def state_lines(state: OwnedState, width: int) -> Iterator[Line]:
+    publishing = state.publishing
+    draft = [*badge(state.draft_level), (f"  {state.draft}", "")] if state.draft else "none; the file is as published"
+    health = f"{publishing.health_url} every {format_duration(publishing.health_every)}"
+    yield from heading("Publishing", width)
+    yield from facts(
+        [
+            ("live", [*badge(state.live), (f"  {state.live_detail}", "")]),
+            *(
+                ("degraded" if by == PERSON else "health check", [(degrade_words(each), "warning")])
+                for by, each in state.degrades.items()
+            ),
+            ("draft", draft),
+            ("published", f"revision {state.contracts[-1]}"),
+            ("file", publishing.source + " (compatible edits publish by themselves)" * publishing.auto_publish),
+            ("public URL", publishing.url),
+            ("web root", publishing.to),
+            ("probing", health if publishing.health_url else ""),
+            *(("key", key.kid + (" (retiring)" if key.signs_until else "")) for key in state.keys),
+            *(("also serves", f"{path} until {clock(old.sunset)}") for path, old in state.old_majors.items()),
+        ],
+        width,
+        14,
+    )
+
+
+def publication_lines(publications: Sequence[Publication], width: int) -> Iterator[Line]:
+    for each in publications:
+        lead = [(f"{clock(each.at)}  ", "muted"), *fit([(each.action, "bold")], 12)]
+        what = [(f"revision {each.revision} by {each.who}", ""), (f"  {each.reason}", "muted")]
+        yield from wrap(what, width, lead)
+
+
+def _verdict(draft: Draft) -> Line:
+    if draft.faults:
+        return [("✗ The gate refuses this: ", "error bold"), ("; ".join(draft.faults), "")]
+    if draft.needs_override:
+        way = f"Use version {draft.version_to_use}, or" if draft.version_to_use else "It has no usable version, so"
+        cause = f"it breaks callers without a new major version. {way} publish with an override reason."
+        return [("✗ The gate refuses this: ", "error bold"), (cause, "")]
+    if draft.needs_confirmation:
+        return [("? The gate lets this through once you have read the changes.", "warning bold")]
+    return [("✓ The gate lets this through.", "success bold")]
+
+
+def draft_lines(draft: Draft, rows: Sequence[Row], width: int, folded: bool = True) -> Iterator[Line]:
+    yield from wrap(_verdict(draft), width, hang=[("  ", "")])
+    yield BLANK
+    versions = " → ".join(each.card.version or "none" for each in (draft.published, draft.contract))
+    hits = [(", ".join(draft.affects), "warning bold")] if draft.affects else ""
+    yield from facts([("version", versions), ("hits", hits)], width, 9)
+    yield from heading("Changes", width, f"{len(draft.changes):,}")
+    yield from comparison_lines(draft.changes, rows, width, folded)
+    if draft.warnings:
+        yield from heading("Lint", width)
+        yield from finding_lines(draft.warnings, width)

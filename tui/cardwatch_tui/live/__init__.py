@@ -1,0 +1,1 @@
+"""What the dashboard knows of the registry, and the work that it keeps off the drawing loop."""

@@ -1,0 +1,57 @@
+"""The registry as the dashboard last saw it, kept current from what changed since its cursor."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from cardwatch.changes.rules import Level
+from cardwatch.operations.agents import Cursor, Update
+from cardwatch.presence import EngineStatus
+from cardwatch.registry import Registry
+from cardwatch.store.agents import PEER, Agent
+
+if TYPE_CHECKING:
+    from cardwatch.operations.notifications import ChannelStatus
+
+
+class Reading(NamedTuple):
+    update: Update
+    alert_counts: dict[Level, int]
+    engine: EngineStatus
+
+
+class Fleet:
+    def __init__(self) -> None:
+        self.peers: dict[int, Agent] = {}
+        self.owned: dict[int, Agent] = {}
+        self.status_counts: Counter[str] = Counter()
+        self.alert_counts: dict[Level, int] = {}
+        self.engine = EngineStatus()
+        self.channels: Sequence[ChannelStatus] | None = None  # until first read
+        self.problem = ""  # why the last reading failed
+        self.version = 0  # goes up with any change to agents, alerts, needs or owned cards
+        self._cursor: Cursor | None = None
+
+    def read(self, registry: Registry) -> Reading:
+        """Blocks, and changes nothing here."""
+        return Reading(registry.agents.since(self._cursor), registry.alerts.counts(), registry.engine())
+
+    def apply(self, reading: Reading) -> None:
+        update = reading.update
+        # A snooze ends without moving the cursor, but it shows in the counts.
+        if (update.cursor, reading.alert_counts) != (self._cursor, self.alert_counts):
+            self.version += 1
+        if update.complete:
+            self.peers, self.owned = {}, {}
+        for agent in update.agents:
+            (self.peers if agent.kind == PEER else self.owned)[agent.id] = agent
+        if update.agents or update.complete:
+            self.status_counts = Counter(agent.status for agent in self.peers.values())
+        self._cursor, self.alert_counts, self.engine = update.cursor, reading.alert_counts, reading.engine
+        self.problem = ""
+
+    def agent(self, id_: int | None) -> Agent | None:
+        return self.peers.get(id_ or 0) or self.owned.get(id_ or 0)
+
+    def by_name(self) -> dict[str, Agent]:
+        return {agent.name: agent for agents in (self.peers, self.owned) for agent in agents.values()}

@@ -1,0 +1,1 @@
+"""The main screen with its views, and the dialogs that open over it."""

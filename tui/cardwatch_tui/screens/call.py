@@ -1,0 +1,176 @@
+"""Trying a skill: edit a request, see it checked, and send it once."""
+
+import asyncio
+import threading
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.dom import DOMNode
+from textual.widgets import Input, Static, TextArea
+
+from cardwatch.cards.document import Json, fingerprint, parse_json
+from cardwatch.errors import CardwatchError, NotACard
+from cardwatch.operations.calls import CallResult, PreparedCall
+from cardwatch.text import shorten, visible
+from cardwatch_tui.drawing.document import harmless_json, json_lines
+from cardwatch_tui.drawing.lines import Line, heading, message, prose, wrap
+from cardwatch_tui.drawing.schema import schema_lines
+from cardwatch_tui.live.backend import Backend, cause, flow
+from cardwatch_tui.live.desktop import copy
+from cardwatch_tui.screens.dialog import Dialog, confirm
+from cardwatch_tui.screens.peer_forms import read_headers
+from cardwatch_tui.widgets.bars import Bar, KeyBar, Part
+from cardwatch_tui.widgets.keys import Keys, key
+from cardwatch_tui.widgets.lines import Page
+
+_TYPING_PAUSE = 0.15
+
+
+def _request_lines(prepared: PreparedCall, width: int) -> Iterator[Line]:
+    checked = "is JSON; the card gives no schema" if prepared.skill.input_schema is None else "fits the schema"
+    yield from wrap([(f"✓ The request {checked}.", "success"), (f"  It goes to {prepared.url}", "muted")], width)
+    for note in ["this skill needs a person's approval"] * prepared.needs_approval + prepared.notes:
+        yield from prose(note, width, "warning", [("▲ ", "warning")])
+    yield from heading("As curl", width)
+    yield from prose(prepared.curl, width, "muted")
+
+
+def _result_lines(result: CallResult, width: int) -> Iterator[Line]:
+    state = (f"✓ {result.state}", "success bold") if result.succeeded else (f"✗ {result.state}", "error bold")
+    yield from wrap([state, (f"  {result.timing}", "")], width)
+    yield from prose(result.fit, width, {True: "success", False: "error", None: "muted"}[result.fits])
+    yield from prose(result.message, width)
+    for title, value in (("Output", result.output), ("Whole reply", result.reply)):
+        if value is not None:
+            yield from heading(title, width)
+            yield from json_lines(value, width)
+
+
+class Call(Dialog[None]):
+    AUTO_FOCUS = "TextArea"
+    BINDINGS: ClassVar[Keys] = [
+        key("ctrl+s", "send", "send", show=True),
+        key("ctrl+n", "next_start", "next starting point", show=True),
+        key("ctrl+o", "copy_curl", "copy as curl", show=True),
+    ]
+
+    def __init__(
+        self, backend: Backend, name: str, skill: str, schema: Json, points: Sequence[tuple[str, Json]], first: int
+    ) -> None:
+        super().__init__(f"Try {skill} of {name}", "tab next · esc close", large=True)
+        self._backend, self._agent, self._skill, self._schema = backend, name, skill, schema
+        self._points, self._point = points, first
+        self._starts, self.page = Bar(), Page()
+        self.editor = TextArea(harmless_json(points[first][1]), compact=True, show_line_numbers=True)
+        self._headers = Input(placeholder="Authorization=Bearer env:TOKEN; by default, those remembered", compact=True)
+        self._callback = Input(placeholder="only for a remote agent that posts its result back", compact=True)
+        self._sending = False
+        self._closed_event = threading.Event()
+
+    def compose(self) -> ComposeResult:
+        with self.frame:
+            yield from (self._starts, self.editor)
+            for label, control in (("Credentials", self._headers), ("Callback URL", self._callback)):
+                yield Horizontal(Static(label, classes="label"), control, classes="field")
+            yield from (self.page, KeyBar(self._backend.read_only))
+
+    def on_mount(self) -> None:
+        self._draw_starts()
+        self._check()
+
+    def on_unmount(self) -> None:
+        self._closed_event.set()
+
+    def _draw_starts(self) -> None:
+        parts = [
+            Part(
+                [(f" {label} ", "cursor primary bold" if at == self._point else "muted")], action=f"screen.start({at})"
+            )
+            for at, (label, _) in enumerate(self._points)
+        ]
+        self._starts.show([Part([("Start from ", "muted")]), *parts[max(self._point - 1, 0) :]])
+
+    def action_start(self, point: int) -> None:
+        self._point = point
+        self.editor.load_text(harmless_json(self._points[point][1]))
+        self._draw_starts()
+
+    def action_next_start(self) -> None:
+        self.action_start((self._point + 1) % len(self._points))
+
+    async def _prepare(self) -> PreparedCall:
+        try:
+            value = parse_json(self.editor.text.encode())
+        except NotACard as error:
+            raise CardwatchError(f"the request cannot be read: {error}") from None
+        calls, headers, callback = self._backend.registry.calls, self._headers.value, self._callback.value.strip()
+        return await self._backend.read(
+            partial(
+                calls.prepare, self._agent, self._skill, value, callback_url=callback, headers=read_headers(headers)
+            ),
+            "preview",
+        )
+
+    def _show_fault(self, error: Exception) -> None:
+        def layout(width: int) -> Iterator[Line]:
+            yield from wrap([(cause(error), "error")], width, [("✗ ", "error")])
+            if self._schema is not None:
+                yield from heading("Input", width)
+                yield from schema_lines(self._schema, width)
+
+        self.page.show(layout)
+
+    def on_text_area_changed(self) -> None:
+        if not self._sending:
+            self._check()
+
+    on_input_changed = on_text_area_changed
+
+    @flow(latest="check")
+    async def _check(self) -> None:
+        await asyncio.sleep(_TYPING_PAUSE)
+        try:
+            self.page.show(partial(_request_lines, await self._prepare()))
+        except Exception as error:
+            self._show_fault(error)
+
+    @flow()
+    async def action_copy_curl(self) -> None:
+        copy(self.app, visible((await self._prepare()).curl, multiline=True), "the request as curl")
+
+    @flow(writes=True)
+    async def action_send(self) -> None:
+        if self._sending:
+            return
+        self._sending = True
+        self.workers.cancel_group(self, "check")
+        try:
+            prepared = await self._prepare()
+            question = (
+                f"The card says that {shorten(visible(self._skill))} needs a person's approval, and it has effects."
+            )
+            if prepared.needs_approval and not await confirm(self, "Approve this call?", question, "Send", danger=True):
+                return
+            self.page.show(message(f"Sent to {prepared.url}. Waiting for its end; esc stops waiting."))
+            send = partial(self._backend.registry.calls.send, prepared, approved=True, cancelled=self._closed_event)
+            self.page.show(partial(_result_lines, await self._backend.write(send)))
+        except Exception as error:
+            self.page.show(message(f"✗ {cause(error)}", "error"))
+        finally:
+            self._sending = False
+
+
+async def try_skill(node: DOMNode, backend: Backend, name: str, skill: str, *preferred: Json) -> None:
+    """It starts from the preferred request, if that is among the skill's starting points."""
+
+    def read() -> tuple[list[tuple[str, Json]], Json]:
+        points, snapshot = backend.registry.calls.starting_points(name, skill), backend.registry.agents.snapshot(name)
+        return points, snapshot.resolve(snapshot.card.skills_by_id[skill].input_schema)[0]
+
+    points, schema = await backend.read(read)
+    wanted = set(map(fingerprint, preferred))
+    first = next((at for at, (_, value) in enumerate(points) if fingerprint(value) in wanted), 0)
+    await node.app.push_screen(Call(backend, name, skill, schema, points, first))

@@ -1,0 +1,163 @@
+"""A form that stays open until its work succeeds, so that a mistake costs nothing that was typed."""
+
+import asyncio
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, VerticalScroll
+from textual.widget import Widget
+from textual.widgets import Button, Checkbox, Input, SelectionList, Static
+
+from cardwatch.text import shorten, visible
+from cardwatch_tui.drawing.lines import Layout, message
+from cardwatch_tui.live.backend import Backend, cause, flow
+from cardwatch_tui.screens.dialog import Dialog, button, literal
+from cardwatch_tui.widgets.keys import Keys, key
+from cardwatch_tui.widgets.lines import Page
+
+Result = TypeVar("Result")
+Values = dict[str, Any]
+"""By field name: a string, a bool, or the list that was chosen."""
+
+_OPTION = re.compile(r"--([a-z][a-z-]+)(?: [A-Z]{3,}\b)?")
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # that of the command's option, where there is one, so that an error naming it can point here
+    label: str
+    value: str | bool = ""
+    hint: str = ""
+    choices: Sequence[str] = ()
+    chosen: Sequence[str] = ()
+    secret: bool = False
+
+    def control(self) -> Widget:
+        if self.choices:
+            prompts = [(literal(visible(shorten(choice))), choice, choice in self.chosen) for choice in self.choices]
+            return SelectionList[str](*prompts, compact=True)
+        if isinstance(self.value, bool):
+            return Checkbox(literal(self.hint), self.value, compact=True)
+        return Input(visible(self.value), self.hint, password=self.secret, compact=True)
+
+
+class Form(Dialog[Result]):
+    """`work` runs in a thread. So does `preview`, on each edit; `work` only ever gets values that it has drawn."""
+
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[Keys] = [
+        key("enter", "submit", "submit"),
+        Binding("down", "app.focus_next", "next field"),
+        Binding("up", "app.focus_previous", "previous field"),
+        key("pagedown", "leap(1)", "page down"),
+        key("pageup", "leap(-1)", "page up"),
+    ]
+
+    def __init__(
+        self,
+        backend: Backend,
+        title: str,
+        fields: Sequence[Field],
+        verb: str,
+        work: Callable[[Values], Result],
+        preview: Callable[[Values], Layout] | None = None,
+    ) -> None:
+        scroll = " · pgdn scroll" if preview else ""
+        super().__init__(title, f"enter {verb.lower()} · tab next{scroll} · esc cancel", large=preview is not None)
+        self._backend, self._verb, self._work, self._preview = backend, verb, work, preview
+        self._fields = {field.name: field for field in fields}
+        self._controls = {field.name: field.control() for field in fields}
+        self.status, self.page = Static(classes="status"), Page()
+        self._previewed: Values | None = None
+        self._previewing = asyncio.Lock()
+        self._working = False
+
+    def compose(self) -> ComposeResult:
+        with self.frame:
+            with VerticalScroll(classes="fields", can_focus=False):
+                for name, field in self._fields.items():
+                    yield Horizontal(Static(field.label, classes="label"), self._controls[name], classes="field")
+            if self._preview:
+                yield self.page
+            yield self.status
+            yield Horizontal(button(self._verb, "submit", "primary"), button("Cancel", "cancel"), classes="buttons")
+
+    def on_mount(self) -> None:
+        self._edited()
+
+    @property
+    def values(self) -> Values:
+        values: Values = {}
+        for name, control in self._controls.items():
+            if isinstance(control, SelectionList):
+                values[name] = list(control.selected)
+            elif isinstance(control, Checkbox):
+                values[name] = control.value
+            elif isinstance(control, Input):
+                given = str(self._fields[name].value)  # it was shown with its controls spelled out
+                values[name] = given if control.value == visible(given) else control.value.strip()
+        return values
+
+    def _in_our_terms(self, error: Exception) -> str:
+        def named(match: re.Match[str]) -> str:
+            return f"“{self._fields[match[1]].label}”" if match[1] in self._fields else match[0]
+
+        return _OPTION.sub(named, visible(cause(error)))
+
+    async def _draw_preview(self) -> Values:
+        async with self._previewing:
+            values = self.values
+            if self._preview and values != self._previewed:
+                self._previewed = None
+                self.page.show(await self._backend.read(partial(self._preview, values), "preview"), keep_place=True)
+                self._previewed = values
+            return values
+
+    @flow()
+    async def _edited(self) -> None:
+        try:
+            await self._draw_preview()
+        except Exception as error:
+            self.page.show(message(self._in_our_terms(error), "warning"))
+
+    def on_input_changed(self) -> None:
+        self._edited()
+
+    on_checkbox_changed = on_selection_list_selected_changed = on_input_changed
+
+    def action_leap(self, pages: int) -> None:
+        self.page.action_leap(pages)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "submit" or not isinstance(self.focused, Button)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "submit":
+            self.action_submit()
+        else:
+            self.action_cancel()
+
+    def _say(self, text: str, *, failed: bool = False) -> None:
+        self.status.set_class(failed, "-failed").update(literal(text))
+
+    @flow()
+    async def action_submit(self) -> None:
+        if self._working:
+            return
+        self._working = True
+        self._say("Working…")
+        try:
+            values = await self._draw_preview()
+            async with self._previewing:
+                self.close(await self._backend.write(partial(self._work, values)))
+        except Exception as error:
+            self._say(f"✗ {self._in_our_terms(error)}", failed=True)
+            self._previewed = None
+            self._edited()
+        finally:
+            self._working = False

@@ -1,0 +1,93 @@
+"""The main screen: the header, one view at a time, and the keys that work in it."""
+
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
+
+from cardwatch_tui.live.backend import Backend, flow, tell
+from cardwatch_tui.screens.alerts import AlertsView
+from cardwatch_tui.screens.needs import NeedsView
+from cardwatch_tui.screens.owned import OwnedView
+from cardwatch_tui.screens.peers import PeersView
+from cardwatch_tui.screens.skills import SkillsView
+from cardwatch_tui.screens.view import GoTo, View
+from cardwatch_tui.widgets.bars import KeyBar, usable_bindings
+from cardwatch_tui.widgets.header import Header
+from cardwatch_tui.widgets.keys import Keys, key
+
+_TITLES = [view.TITLE for view in (PeersView, AlertsView, OwnedView, SkillsView, NeedsView)]
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[Keys] = [
+        *(key(str(number), f"view('{title}')", title, f"Go to {title}") for number, title in enumerate(_TITLES, 1)),
+        Binding("tab", "app.focus_next", "pane", show=False, tooltip="Move to the next pane"),
+        key("w", "channels", "channels", "Show where alerts are sent"),
+        key("question_mark,f1", "help", "help", "List the keys", show=True),
+        key("colon,ctrl+p", "app.command_palette", "commands", "Find a command, an agent or a theme"),
+        key("q", "app.quit", "quit", show=True),
+    ]
+
+    def __init__(self, backend: Backend) -> None:
+        super().__init__()
+        self._backend = backend
+        self.header = Header(backend, _TITLES)
+        self.peers, self.alerts, self.owned = PeersView(backend), AlertsView(backend), OwnedView(backend)
+        views: list[View[Any]] = [self.peers, self.alerts, self.owned, SkillsView(backend), NeedsView(backend)]
+        self._views = {view.TITLE: view for view in views}
+        self.view: View[Any] = self.peers
+
+    def compose(self) -> ComposeResult:
+        yield self.header
+        for view in self._views.values():
+            view.display = view is self.view
+            yield view
+        yield KeyBar(self._backend.read_only)
+
+    def on_mount(self) -> None:
+        self.action_view(self.view.TITLE)
+        self.call_after_refresh(self._follow_registry)
+
+    @flow()
+    async def _follow_registry(self) -> None:
+        while True:
+            await self._backend.catch_up()
+            self.header.update()
+            self.view.tick()
+            await self._backend.rest()
+
+    def action_view(self, title: str) -> None:
+        self.view.display = False
+        self.view = self._views[title]
+        self.view.display = True
+        self.header.active = title
+        self.header.update()
+        self.view.tick()
+        self.view.enter()
+
+    def on_go_to(self, event: GoTo) -> None:
+        agent = self._backend.fleet.by_name().get(event.name)
+        if agent is None:
+            tell(self, f"{event.name} is no longer in the registry.", "warning")
+        elif event.alerts:
+            self.action_view(self.alerts.TITLE)
+            self.alerts.reveal_agent(agent.name)
+        elif agent.id in self._backend.fleet.peers:
+            self.action_view(self.peers.TITLE)
+            self.peers.reveal(agent.id)
+        else:
+            self.action_view(self.owned.TITLE)
+            self.owned.reveal_card(agent.id)
+
+    def action_help(self) -> None:
+        from cardwatch_tui.screens.help import Help
+
+        self.app.push_screen(Help(self.view.TITLE, usable_bindings(self, self._backend.read_only)))
+
+    def action_channels(self) -> None:
+        from cardwatch_tui.screens.channels import Channels
+
+        self.app.push_screen(Channels(self._backend))

@@ -1,0 +1,139 @@
+"""The forms that publish: own, configure, degrade, and the gate."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from cardwatch.errors import CardwatchError
+from cardwatch.operations.owned import DegradePreview
+from cardwatch.publish.gate import Draft
+from cardwatch.publish.state import PERSON, Degrade, Publishing
+from cardwatch.text import listing
+from cardwatch.times import format_duration, parse_duration
+from cardwatch_tui.drawing.alignment import align
+from cardwatch_tui.drawing.diff import diff_lines, snapshot_rows
+from cardwatch_tui.drawing.lines import Layout, Line, heading, prose, wrap
+from cardwatch_tui.drawing.owned import degrade_words, draft_lines
+from cardwatch_tui.live.backend import Backend
+from cardwatch_tui.screens.form import Field, Form, Values
+
+
+def _wanted_degrade(values: Values) -> Degrade:
+    limit = values["calls-per-minute"]
+    if limit and not (limit.isdecimal() and len(limit) < 10):
+        raise CardwatchError(f"'{limit}' is not a whole number of calls a minute")
+    until = time.time() + parse_duration(values["for"]) if values["for"] else None
+    return Degrade(False, int(limit) if limit else None, tuple(values.get("skill", ())), values["reason"], until)
+
+
+def _previews_page(previews: Sequence[DegradePreview]) -> Layout:
+    diffs = [align(preview.before, preview.after) for preview in previews]
+
+    def layout(width: int) -> Iterator[Line]:
+        for preview, rows in zip(previews, diffs, strict=True):
+            yield from wrap(
+                [(f"{preview.name} will say: ", ""), (degrade_words(preview.degrade), "warning bold")], width
+            )
+            yield from prose(" ".join(preview.notes), width, "muted")
+            yield from heading("Preview", width, "served now → served next")
+            yield from diff_lines(rows, width)
+
+    return layout
+
+
+def degrade_form(backend: Backend, names: Sequence[str]) -> Callable[[], Form[bool]]:
+    """Reads the cards, so it blocks. What it returns builds the form, on the drawing loop."""
+    owned = backend.registry.owned
+    alone = len(names) == 1
+    skills = [skill.id for skill in owned.contract(names[0]).skills] if alone else []
+    now = (owned.state(names[0]).degrades.get(PERSON) if alone else None) or Degrade()
+    previews: list[DegradePreview] = []
+
+    def preview(values: Values) -> Layout:
+        previews[:] = [owned.preview_degrade(name, _wanted_degrade(values)) for name in names]
+        return _previews_page(previews)
+
+    def publish(_: Values) -> bool:
+        if (until := previews[0].degrade.until) and until <= time.time():
+            raise CardwatchError("the end in that preview has passed; look at the new one, then publish")
+        owned.degrade(previews)
+        return True
+
+    left = format_duration(max(round((now.until - time.time()) / 60), 1) * 60) if now.until else ""
+    fields = [
+        Field("reason", "Reason", now.reason, "it goes on the public card"),
+        Field("calls-per-minute", "Calls a minute", str(now.calls_per_minute or ""), "stay available, with this limit"),
+        Field("for", "Restore after", left, "such as 30m; if empty, when you restore it"),
+    ]
+    if len(skills) > 1:
+        fields.append(Field("skill", "Withdraw", choices=skills, chosen=now.skills))
+    return lambda: Form(backend, f"Degrade {listing(names, 3)}", fields, "Publish", publish, preview)
+
+
+def publish_form(backend: Backend, draft: Draft) -> Form[bool]:
+    def preview(_: Values) -> Layout:
+        rows = snapshot_rows(draft.published, draft.contract)
+        return lambda width: draft_lines(draft, rows, width)
+
+    def publish(values: Values) -> bool:
+        override = values.get("override", "")
+        backend.registry.owned.publish(draft, confirmed=True, override=override, reason=values["reason"])
+        return True
+
+    fields = [Field("reason", "Reason", hint="kept in the log")]
+    if draft.needs_override and not draft.faults:
+        fields.append(Field("override", "Override", hint="why this break may go out without a new major version"))
+    verb = "Roll back" if draft.rollback_to else "Publish"
+    return Form(backend, f"{verb} {draft.name}", fields, verb, publish, preview)
+
+
+def _publishing_fields(publishing: Publishing) -> list[Field]:
+    return [
+        Field("file", "Card file", publishing.source, "a JSON card; cardwatch follows its edits"),
+        Field("url", "Public URL", publishing.url, "where the world reads it; read back from there"),
+        Field("to", "Web root", publishing.to, "also write the card into this folder"),
+        Field("endpoint", "Endpoint", publishing.endpoint, "for this environment, in place of the file's"),
+        Field("health-url", "Health URL", publishing.health_url, "degrade and restore by whether it answers"),
+        Field("auto-publish", "Edits", publishing.auto_publish, "publish compatible ones by themselves"),
+    ]
+
+
+def _with_values(publishing: Publishing, values: Values) -> Publishing:
+    if not values["file"]:
+        raise CardwatchError("give the path of the card's file")
+    return replace(
+        publishing,
+        source=values["file"],
+        url=values["url"],
+        to=values["to"],
+        endpoint=values["endpoint"],
+        health_url=values["health-url"],
+        auto_publish=values["auto-publish"],
+    )
+
+
+def own_form(backend: Backend) -> Form[tuple[str, list[str]]]:
+    def own(values: Values) -> tuple[str, list[str]]:
+        publishing = _with_values(Publishing(""), values)
+        return backend.registry.owned.own(
+            values["name"], publishing, key_file=values["key"], new_key=values["new-key"], unsigned=values["unsigned"]
+        )
+
+    file, *targets = _publishing_fields(Publishing(""))
+    fields = [
+        file,
+        Field("name", "Name", hint="by default, from the card"),
+        *targets,
+        Field("key", "Key file", hint="sign with this private key (JWK or PEM)"),
+        Field("new-key", "New key", False, "sign with a key made now"),
+        Field("unsigned", "Unsigned", False, "drop a signature that the file came with"),
+    ]
+    return Form(backend, "Publish a card of ours", fields, "Publish", own)
+
+
+def configure_form(backend: Backend, name: str, publishing: Publishing) -> Form[bool]:
+    def configure(values: Values) -> bool:
+        backend.registry.owned.configure(name, _with_values(publishing, values))
+        return True
+
+    return Form(backend, f"Options of {name}", _publishing_fields(publishing), "Republish", configure)

@@ -1,0 +1,128 @@
+"""Scrolling text that draws only its visible lines, however many there are."""
+
+import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import ClassVar
+
+from rich.style import Style
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from cardwatch_tui.drawing.lines import BLANK, Layout, Line
+from cardwatch_tui.widgets.ink import ink_of
+from cardwatch_tui.widgets.keys import Keys, key
+
+_FAR = 10**9
+_SLICE_SECONDS = 0.006
+
+
+class Lines(ScrollView, can_focus=True, inherit_bindings=False):
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[Keys] = [
+        key("down,j", "step(1)", "down"),
+        key("up,k", "step(-1)", "up"),
+        key("pagedown,ctrl+f", "leap(1)", "page down"),
+        key("pageup,ctrl+b", "leap(-1)", "page up"),
+        key("home,g", f"step({-_FAR})", "to the top"),
+        key("end,G", f"step({_FAR})", "to the bottom"),
+    ]
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._base = Style()
+        self._drawn: dict[int, tuple[Line, str]] = {}
+
+    @property
+    def text_width(self) -> int:
+        """The scrollbar's column is always kept, so that lines do not rewrap when it appears."""
+        return max(self.size.width - 2, 1)
+
+    def line_at(self, y: int) -> tuple[Line, str]:
+        """What this row of the widget shows, and the roles of the whole row."""
+        raise NotImplementedError
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style
+        return super().render_lines(crop)
+
+    def render_line(self, y: int) -> Strip:
+        line, roles = self._drawn[y] = self.line_at(y)
+        return ink_of(self.app).strip(line, self.size.width, self._base, roles)
+
+    def redraw(self) -> None:
+        """Repaint only the rows that now read differently."""
+        for y in range(self.size.height):
+            if self._drawn.get(y) != self.line_at(y):
+                self.refresh(Region(0, y, self.size.width, 1))
+
+    def set_length(self, lines: int) -> None:
+        size = Size(0, lines)
+        if size != self.virtual_size:
+            # Assigning it would lay out the whole screen again, which a list of fixed size does not need.
+            self.set_reactive(ScrollView.virtual_size, size)
+            self._scroll_update(size)
+
+    def jump_to(self, y: float) -> None:
+        self.scroll_to(y=y, animate=False, force=True)
+
+    def action_step(self, by: int) -> None:
+        self.jump_to(self.scroll_y + by)
+
+    def action_leap(self, pages: int) -> None:
+        self.action_step(pages * max(self.size.height - 2, 1))
+
+
+class Page(Lines):
+    """A long layout is taken a slice at a time between frames, so that it opens at once."""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id)
+        self._page: Layout = lambda width: ()
+        self._lines: list[Line] = []
+        self._rest: Iterator[Line] | None = None
+        self._laid_out_at = 0
+        self._to_the_end = False
+
+    def show(self, layout: Layout, *, keep_place: bool = False) -> None:
+        self._page = layout
+        if not keep_place:
+            self._to_the_end = False
+            self.jump_to(0)
+        self._lay_out()
+
+    def on_resize(self) -> None:
+        if self._laid_out_at != self.text_width:
+            self._lay_out()
+
+    def _lay_out(self) -> None:
+        self._laid_out_at = self.text_width
+        self._rest = iter(self._page(self.text_width) if self.size.width else ())
+        self._lines = list(islice(self._rest, self.scroll_offset.y + self.size.height))
+        self._take_more(self._rest)
+
+    def _take_more(self, rest: Iterator[Line]) -> None:
+        if rest is not self._rest:
+            return
+        deadline = time.monotonic() + _SLICE_SECONDS
+        for line in rest:
+            self._lines.append(line)
+            if time.monotonic() > deadline:
+                self.set_timer(_SLICE_SECONDS, lambda: self._take_more(rest))
+                break
+        else:
+            self._rest = None
+        self.set_length(len(self._lines))
+        if self._to_the_end:
+            self.jump_to(_FAR)
+            self._to_the_end = self._rest is not None
+        self.redraw()
+
+    def action_step(self, by: int) -> None:
+        self._to_the_end = by == _FAR and self._rest is not None
+        super().action_step(by)
+
+    def line_at(self, y: int) -> tuple[Line, str]:
+        index = y + self.scroll_offset.y
+        return self._lines[index] if index < len(self._lines) else BLANK, ""
