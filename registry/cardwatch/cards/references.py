@@ -1,37 +1,43 @@
 """Schemas behind `$ref`: finding the documents they name, and folding those in."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from cardwatch.cards.document import Json, JsonObject, value_at
+from cardwatch.cards.document import Json, JsonObject, fingerprint, value_at
 from cardwatch.cards.model import Card
+from cardwatch.cards.schema_drafts import MAPS_OF_SCHEMAS, UNSTATED, draft_of, map_subschemas, modernised, own_id
 from cardwatch.cards.urls import join
 
 if TYPE_CHECKING:
+    from referencing import Resource
     from referencing._core import Resolver
 
 MAX_REFERENCES = 256
-_MAPS_OF_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions", "dependentSchemas", "dependencies")
+LOCAL = "#/$defs/"
+_NAMED_SCHEMAS = MAPS_OF_SCHEMAS | {"$defs", "definitions", "dependencies"}
 _DATA = ("const", "enum", "default", "examples", "example")
+_REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_ADDRESSING = frozenset({"$id", "$schema", "$defs", "definitions", "$anchor", "$dynamicAnchor", "$recursiveAnchor"})
 _UNNAMED_CARD = "https://card.invalid/"
 
 
-def _walk(schema: Json, base: str) -> Iterator[tuple[JsonObject, str]]:
-    """Every subschema, with the base URL that its references are relative to."""
+def _walk(schema: Json, base: str, draft: int = UNSTATED) -> Iterator[tuple[JsonObject, str]]:
+    """Everything that may be a subschema, with the base URL that its references are relative to."""
     if isinstance(schema, list):
         for item in schema:
-            yield from _walk(item, base)
+            yield from _walk(item, base, draft)
     elif isinstance(schema, dict):
-        if isinstance(schema.get("$id"), str):
-            base = join(base, schema["$id"])
+        draft = draft_of(schema, draft)
+        if address := own_id(schema, draft):
+            base = join(base, address)
         yield schema, base
         for keyword, value in schema.items():
             if keyword not in _DATA and isinstance(value, (dict, list)):
-                named = keyword in _MAPS_OF_SCHEMAS
-                yield from _walk(list(value.values()) if named and isinstance(value, dict) else value, base)
+                named = keyword in _NAMED_SCHEMAS and isinstance(value, dict)
+                yield from _walk(list(value.values()) if named else value, base, draft)
 
 
-def _is_meta_schema(url: str) -> bool:
+def is_meta_schema(url: str) -> bool:
     return url.startswith(("https://json-schema.org/draft", "http://json-schema.org/draft"))
 
 
@@ -39,28 +45,17 @@ def referenced_urls(schema: Json, base: str) -> set[str]:
     """The other documents that a schema names. Those it embeds under their `$id` do not count."""
     named, embedded = set(), set()
     for subschema, at in _walk(schema, base):
-        if "$id" in subschema:
+        if at != base or "$id" in subschema:
             embedded.add(at.partition("#")[0])
-        reference = subschema.get("$ref")
-        if isinstance(reference, str) and reference and not reference.startswith("#"):
-            named.add(join(at, reference).partition("#")[0])
-    return {url for url in named - embedded if not _is_meta_schema(url)}
+        for reference in (subschema.get("$ref"), subschema.get("$dynamicRef")):
+            if isinstance(reference, str) and reference and not reference.startswith("#"):
+                named.add(join(at, reference).partition("#")[0])
+    return {url for url in named - embedded if not is_meta_schema(url)}
 
 
 def card_references(card: Card, base: str) -> set[str]:
     schemas = {id(schema): schema for skill in card.skills for schema in (skill.input_schema, skill.output_schema)}
     return {url for schema in schemas.values() if schema for url in referenced_urls(schema, base)}
-
-
-def _map_subschemas(schema: JsonObject, change: Callable[[Json], Json]) -> JsonObject:
-    def changed(keyword: str, value: Json) -> Json:
-        if keyword in _DATA:
-            return value
-        if keyword in _MAPS_OF_SCHEMAS and isinstance(value, dict):
-            return {name: change(member) for name, member in value.items()}
-        return [change(item) for item in value] if isinstance(value, list) else change(value)
-
-    return {keyword: changed(keyword, value) for keyword, value in schema.items()}
 
 
 def _points_into_card(schema: Json, card: JsonObject) -> bool:
@@ -71,71 +66,145 @@ def _points_into_card(schema: Json, card: JsonObject) -> bool:
     )
 
 
-class _Bundler:
-    """Copies each target of a reference under the root's `$defs`, and points the reference there."""
+def _resource(schema: Json, draft: int) -> "Resource[Json]":
+    from referencing import jsonschema as drafts
 
-    def __init__(self, card: JsonObject) -> None:
-        self._card = card
-        self._names: dict[int, str] = {}
-        self.pending: list[tuple[str, Json, Resolver[Json]]] = []
+    older = {4: drafts.DRAFT4, 6: drafts.DRAFT6, 7: drafts.DRAFT7, 2019: drafts.DRAFT201909}
+    return older.get(draft, drafts.DRAFT202012).create_resource(schema)
+
+
+class _Located(NamedTuple):
+    schema: Json
+    resolver: "Resolver[Json]"
+    draft: int
+
+
+class Flattener:
+    """Rewrites a schema as 2020-12 definitions that refer to one another as `#/$defs/NAME`, and to nothing else.
+
+    `finish` gets each rewritten subschema, and returns what takes its place.
+    """
+
+    def __init__(
+        self,
+        base: str = "",
+        documents: Mapping[str, Json] | None = None,
+        card: JsonObject | None = None,
+        prefix: str = "ref",
+        finish: Callable[[JsonObject], JsonObject] = lambda subschema: subschema,
+    ) -> None:
+        from referencing import Registry
+
+        self._base, self._card, self._prefix, self._finish = base or _UNNAMED_CARD, card, prefix, finish
+        documents = documents or {}
+        self._urls = {id(document): url for url, document in documents.items()}
+        resources = ((url, _resource(document, draft_of(document))) for url, document in documents.items())
+        self._registry: Registry[Json] = Registry().with_resources(resources)
+        self._names: dict[tuple[int, tuple[str, ...]], str] = {}
+        self._dynamic: dict[str, bool] = {}
+        self._pending: list[tuple[str, _Located]] = []
+        self.definitions: JsonObject = {}
         self.missing: set[str] = set()
 
-    def rewrite(self, schema: Json, resolver: "Resolver[Json]", *, entered: bool = False) -> Json:
-        from referencing.jsonschema import DRAFT202012
+    def add(self, schema: Json) -> str:
+        """Defines the schema and all that it refers to, and returns its name."""
+        root = self._enter(schema, self._base, draft_of(schema))
+        if isinstance(schema, dict) and schema.keys() - _ADDRESSING == {"$ref"}:
+            root = self._follow("$ref", schema["$ref"], root) or root
+        name = self._name(root)
+        while self._pending:
+            key, target = self._pending.pop()
+            self.definitions[key] = self._rewrite(target, entered=True)
+        return name
 
+    def _enter(self, document: Json, url: str, draft: int) -> _Located:
+        # Registered anew, because documents that were copied from one another often share an `$id`.
+        address = join(url, own_id(document, draft)).partition("#")[0] or url
+        self._registry = self._registry.with_resource(url, _resource(document, draft))
+        registry = self._registry.with_resource(address, _resource(document, draft))
+        return _Located(document, registry.resolver(address), draft)
+
+    def _rewrite(self, located: _Located, *, entered: bool = False) -> Json:
+        schema, resolver, draft = located
         if not isinstance(schema, dict):
             return schema
-        if not entered and isinstance(schema.get("$id"), str):
-            resolver = resolver.in_subresource(DRAFT202012.create_resource(schema))
-        kept = {key: value for key, value in schema.items() if key not in ("$id", "$schema", "$defs", "definitions")}
-        copy = _map_subschemas(kept, lambda subschema: self.rewrite(subschema, resolver))
-        if isinstance(copy.get("$ref"), str) and not _is_meta_schema(copy["$ref"]):
-            copy["$ref"] = self._local(copy["$ref"], resolver)
-        return copy
+        draft = draft_of(schema, draft)
+        if not entered and own_id(schema, draft):
+            resolver = resolver.in_subresource(_resource(schema, draft))
+        copy = modernised(schema, draft)
+        for keyword in _ADDRESSING.intersection(copy):
+            del copy[keyword]
+        copy = map_subschemas(copy, lambda subschema: self._rewrite(_Located(subschema, resolver, draft)))
+        for keyword in _REFERENCES:
+            if isinstance(copy.get(keyword), str):
+                local = self._local(keyword, copy.pop(keyword), _Located(schema, resolver, draft))
+                if "$ref" not in copy:
+                    copy["$ref"] = local
+                elif isinstance(others := copy.get("allOf", []), list):
+                    copy["allOf"] = [*others, self._finish({"$ref": local})]
+        return self._finish(copy)
 
-    def _local(self, reference: str, resolver: "Resolver[Json]") -> str:
-        target, resolver = self.resolve(reference, resolver)
-        if target is None:
+    def _local(self, keyword: str, reference: str, origin: _Located) -> str:
+        if target := self._follow(keyword, reference, origin):
+            return LOCAL + self._name(target)
+        if not is_meta_schema(reference):
             self.missing.add(reference)
-            return reference
-        if id(target) not in self._names:
-            self._names[id(target)] = name = f"ref{len(self._names) + 1}"
-            self.pending.append((name, target, resolver))
-        return f"#/$defs/{self._names[id(target)]}"
+        return reference
 
-    def resolve(self, reference: str, resolver: "Resolver[Json]") -> tuple[Json, "Resolver[Json]"]:
+    def _follow(self, keyword: str, reference: Json, origin: _Located) -> _Located | None:
         from referencing.exceptions import Unresolvable
+        from referencing.jsonschema import lookup_recursive_ref
 
+        if not isinstance(reference, str):
+            return None
+        _, resolver, draft = origin
+        address, _, fragment = reference.partition("#")
         try:
-            resolved = resolver.lookup(reference)
-        except (Unresolvable, ValueError, TypeError, AttributeError):  # the last three: a malformed schema
-            return value_at(self._card, reference[1:]) if reference.startswith("#/") else None, resolver
-        return resolved.contents, resolved.resolver
+            if address:
+                document = resolver.lookup(address).contents
+                draft = draft_of(document, draft)
+                url = self._urls.get(id(document))
+                if url and join(url, own_id(document, draft)) != url:
+                    resolver, reference = self._enter(document, url, draft).resolver, f"#{fragment}"
+            found = lookup_recursive_ref(resolver) if keyword == "$recursiveRef" else resolver.lookup(reference)
+        except (Unresolvable, LookupError, ValueError, TypeError, AttributeError):  # all but the first: malformed
+            in_card = value_at(self._card, fragment) if not address and fragment.startswith("/") else None
+            return None if in_card is None else _Located(in_card, resolver, draft)
+        return _Located(found.contents, found.resolver, draft)
+
+    def _name(self, target: _Located) -> str:
+        key = id(target.schema), self._dynamic_scope(target.resolver)
+        if key not in self._names:
+            self._names[key] = f"{self._prefix}{len(self._names)}"
+            self._pending.append((self._names[key], target))
+        return self._names[key]
+
+    def _dynamic_scope(self, resolver: "Resolver[Json]") -> tuple[str, ...]:
+        """The documents on the way here that can redirect a dynamic reference. Each such way gets its own copy."""
+        way = list(resolver.dynamic_scope())
+        for url, registry in way:
+            if url not in self._dynamic:
+                text = fingerprint(registry.contents(url)) if url in registry else '"$dynamicAnchor"'
+                self._dynamic[url] = '"$dynamicAnchor"' in text or '"$recursiveAnchor"' in text
+        return tuple(dict.fromkeys(url for url, _ in reversed(way) if self._dynamic[url]))
+
+
+def flattened(schema: Json, flattener: Flattener) -> Json:
+    """The schema as one 2020-12 document."""
+    name = flattener.add(schema)
+    definitions = dict(flattener.definitions)
+    root = definitions[name]
+    if f'"{LOCAL}{name}"' not in fingerprint(definitions):
+        del definitions[name]
+    return {**root, "$defs": definitions} if definitions and isinstance(root, dict) else root
 
 
 def bundle(schema: Json, base: str, documents: Mapping[str, Json], card: JsonObject) -> tuple[Json, set[str]]:
     """The schema with only local references, and the references that could not be followed."""
     if not isinstance(schema, dict) or not (referenced_urls(schema, base) or _points_into_card(schema, card)):
         return schema, set()
-    from referencing import Registry
-    from referencing.jsonschema import DRAFT202012
-
-    base = base or _UNNAMED_CARD
-    everything = {**documents, base: schema}
-    resolver = Registry().with_resources((url, DRAFT202012.create_resource(doc)) for url, doc in everything.items())
-    at = resolver.resolver(base)
-    bundler, root, entered = _Bundler(card), schema, False
-    if schema.keys() - {"$schema"} == {"$ref"} and isinstance(schema["$ref"], str):
-        target, target_at = bundler.resolve(schema["$ref"], at)
-        if isinstance(target, dict):
-            root, at, entered = target, target_at, True
+    flattener = Flattener(base, documents, card)
     try:
-        bundled = bundler.rewrite(root, at, entered=entered)
-        while bundler.pending:
-            name, target, target_at = bundler.pending.pop()
-            bundled.setdefault("$defs", {})[name] = bundler.rewrite(target, target_at, entered=True)
+        return flattened(schema, flattener), flattener.missing
     except ValueError:  # an `$id` that is no URL
         return schema, {"$id"}
-    if draft := root.get("$schema", schema.get("$schema")):
-        bundled["$schema"] = draft
-    return bundled, bundler.missing

@@ -1,49 +1,206 @@
 """The prover: safe when coverage is proved, breaking when a witness is confirmed, otherwise review."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
 
-import jsonschema_rs
-
-from cardwatch.cards.document import Json
+from cardwatch.cards.document import Json, JsonObject, fingerprint
 from cardwatch.changes.proofs import SchemaChange, Side
+from cardwatch.changes.schemas.confirm import Checker
+from cardwatch.changes.schemas.solver import Solver
+from cardwatch.changes.schemas.space import Space, all_of
+from cardwatch.changes.schemas.walk import Differences, Suspect, differences
+from cardwatch.text import listing, shorten
+
+MAX_PLACES = 40  # for each rule
+_MAX_WITNESS = 100_000
+_ATTEMPTS = 6
+_UNDECIDED = "schema-undecided"
 
 
-def _covers(wider: Json, narrower: Json) -> bool:
-    forms = [jsonschema_rs.canonicalize(schema, offline=True) for schema in (wider, narrower)]
-    return forms[0].covers(forms[1]) == jsonschema_rs.canonical.Containment.YES
+class _Rules(NamedTuple):
+    gap: str
+    missing: str
+    slack: str
 
 
-def rejections(schema: Json, values: Sequence[Json]) -> list[str | None]:
-    from jsonschema.validators import Draft202012Validator, validator_for
-    from referencing import Registry
+_RULES = {
+    "input": _Rules("input-narrowed", "input-required-added", "input-widened"),
+    "output": _Rules("output-widened", "output-widened", "output-narrowed"),
+}
 
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-    return [next((error.message for error in validator.iter_errors(value)), None) for value in values]
+
+def _is_small(value: Json) -> bool:
+    """Values share their parts, so one that is cheap to build can be vast when written out."""
+    room, waiting = _MAX_WITNESS, [value]
+    while waiting and room > 0:
+        value = waiting.pop()
+        room -= len(value) + 1 if isinstance(value, (str, list, dict)) else 1
+        waiting += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return room > 0
+
+
+def _first_line(error: Exception) -> str:
+    return shorten(str(error).partition("\n")[0], 200)
+
+
+class _Comparison:
+    """One side sends values and the other accepts them: for input the old schema sends, for output the new one."""
+
+    def __init__(self, space: Space, written: Sequence[Json], reduced: Sequence[JsonObject], side: Side) -> None:
+        self._space, self._side, self._rules = space, side, _RULES[side]
+        self._sent_is_old = side == "input"
+        order = 1 if self._sent_is_old else -1
+        self._written = written[::order]
+        self._sent, self._accepted = reduced[::order]
+        self._solver = Solver(space)
+        self._forward = differences(space, self._sent, self._accepted)
+        self._backward = differences(space, self._accepted, self._sent)
+
+    def changes(self) -> list[SchemaChange]:
+        found = [] if self._space.covers(self._accepted, self._sent) else self._gaps()
+        found += self._formats(whole=not found)
+        for lesser in (self._fields(), self._slack()):
+            taken = {change.place for change in found}
+            found += [change for change in lesser if change.place not in taken]
+        if found:
+            return found
+        if self._space.covers(self._sent, self._accepted):
+            return [SchemaChange("schema-reworded", "", "the schema is written differently and means the same")]
+        return [SchemaChange(self._rules.slack, "", "every value that is sent still fits")]
+
+    def _gaps(self) -> list[SchemaChange]:
+        breaks: list[SchemaChange] = []
+        doubts: list[SchemaChange] = []
+        for suspect in self._forward.suspects:
+            if len(breaks) > 2 * MAX_PLACES:
+                break
+            words = suspect.cause.words(sent_is_old=self._sent_is_old)
+            possible = self._is_possible(suspect)
+            if possible and (proof := self._witness(suspect.embed(all_of(suspect.demands)))):
+                rule = self._rules.missing if suspect.missing else self._rules.gap
+                breaks.append(SchemaChange(rule, suspect.place, words, proof))
+            elif possible or (suspect.claim and not self._space.covers(*suspect.claim)):
+                doubts.append(SchemaChange(_UNDECIDED, suspect.place, words))
+        if breaks:
+            broken = {change.place for change in breaks}
+            return breaks + [doubt for doubt in doubts if doubt.place not in broken]
+        if any(self._space.covers(self._accepted, sent) for sent in self._foreseen()):
+            # The same member may be declared by one variant and unforeseen by another.
+            places = tuple(field.place for field in self._forward.fields)
+            return [doubt for doubt in doubts if places and doubt.place.startswith(places)]
+        return self._any_break() or doubts or [SchemaChange(_UNDECIDED, "", self._why_undecided())]
+
+    def _foreseen(self) -> Iterator[JsonObject]:
+        """The sent schema, given that a newly declared optional member is sent as declared, or else not at all."""
+        if unforeseen := self._forward.unforeseen:
+            yield self._space.amended(self._sent, unforeseen)
+            yield self._unchanged_senders
+
+    @cached_property
+    def _unchanged_senders(self) -> JsonObject:
+        never = {host: dict.fromkeys(members, False) for host, members in self._forward.unforeseen.items()}
+        return self._space.amended(self._sent, never) if never else self._sent
+
+    def _why_undecided(self) -> str:
+        if self._space.unresolved:
+            return "the schema changed, and it has a `$ref` that leads nowhere"
+        return "the schema changed, and neither a proof nor a witness was found"
+
+    def _is_possible(self, suspect: Suspect) -> bool:
+        return any(True for _ in self._solver.find(suspect.demands))
+
+    @cached_property
+    def _checkers(self) -> list[Checker]:
+        return [Checker(schema) for schema in self._written]
+
+    def _witness(self, demand: Json, sent: JsonObject | None = None) -> list[Json]:
+        sender, receiver = self._checkers
+        for value in islice(self._solver.find([sent or self._sent, demand]), _ATTEMPTS):
+            if _is_small(value) and sender.accepts(value) and receiver.accepts(value) is False:
+                return [value]
+        return []
+
+    def _any_break(self) -> list[SchemaChange]:
+        """A search without a lead, for what the walk cannot pin down."""
+        for value in self._witness({"not": self._accepted}, self._unchanged_senders):
+            if objection := self._checkers[1].objection(value):
+                place, error = objection
+                verb = "now refuses values that were valid" if self._sent_is_old else "no longer rules out some values"
+                return [SchemaChange(self._rules.gap, place, f"`{error.validator or 'false'}` {verb}", [value])]
+        return []
+
+    def _formats(self, *, whole: bool) -> list[SchemaChange]:
+        found = [
+            SchemaChange("schema-format-changed", place, cause.words(sent_is_old=self._sent_is_old))
+            for place, cause in self._forward.formats
+        ]
+        space = self._space
+        # The walk does not look inside `contains`, `not` or `propertyNames`.
+        hidden = whole and not found and '"format"' in fingerprint(space.document(self._accepted))
+        if hidden and space.covers(self._accepted, self._unchanged_senders, formats=True) is False:
+            return [SchemaChange("schema-format-changed", "", "a `format` is newly asserted")]
+        return found
+
+    def _fields(self) -> Iterator[SchemaChange]:
+        added, removed = (self._forward, self._backward)[:: 1 if self._sent_is_old else -1]
+        for field in removed.fields:
+            yield SchemaChange(f"{self._side}-field-removed", field.place, "no longer declared")
+        for field in added.fields:
+            words = "a new field" if field.required else "a new optional field"
+            yield SchemaChange(f"{self._side}-field-added", field.place, words)
+
+    def _slack(self) -> Iterator[SchemaChange]:
+        """The gaps of the opposite direction, so that an edit and its undoing have the same place."""
+        backward: Differences = self._backward
+        possible = (suspect for suspect in backward.suspects if self._is_possible(suspect))
+        causes = [(suspect.place, suspect.cause) for suspect in islice(possible, 2 * MAX_PLACES)] + backward.formats
+        for place, cause in causes:
+            yield SchemaChange(self._rules.slack, place, cause.words(sent_is_old=not self._sent_is_old))
+
+
+def _tidy(changes: Iterable[SchemaChange]) -> list[SchemaChange]:
+    """One change for each rule and place, since that pair identifies an alert."""
+    rules: dict[str, dict[str, list[SchemaChange]]] = {}
+    for change in changes:
+        rules.setdefault(change.rule, {}).setdefault(change.place, []).append(change)
+    tidy = []
+    for rule, places in rules.items():
+        groups = list(places.values())
+        for group in groups[:MAX_PLACES]:
+            group.sort(key=lambda change: change.cause)
+            cause = "; ".join(dict.fromkeys(change.cause for change in group))
+            tidy.append(SchemaChange(rule, group[0].place, cause, group[0].proof))
+        if rest := groups[MAX_PLACES:]:
+            names = listing(group[0].place for group in rest)
+            tidy.append(SchemaChange(rule, "…", f"further places changed, among them {names}", rest[0][0].proof))
+    return tidy
 
 
 def compare(old: Json, new: Json, side: Side) -> list[SchemaChange]:
-    sent, accepted = (old, new) if side == "input" else (new, old)
-    if _covers(accepted, sent):
-        return [SchemaChange("input-widened" if side == "input" else "output-narrowed", "", "every value still fits")]
-    blanks = {"string": "x", "integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
-    witness = {name: blanks.get(sent["properties"][name].get("type")) for name in sent.get("required", ())}
-    if not rejections(sent, [witness])[0] and (cause := rejections(accepted, [witness])[0]):
-        return [SchemaChange("input-narrowed" if side == "input" else "output-widened", "", cause, [witness])]
-    return [SchemaChange("schema-undecided", "", "the schema changed")]
+    space = Space()
+    reduced = space.add(old, new)
+    if reduced[0] == reduced[1]:
+        return [SchemaChange("schema-reworded", "", "only wording or layout changed")]
+    for age, schema in zip(("old", "new"), reduced, strict=True):
+        try:
+            space.canonical(schema)
+        except ValueError as error:
+            return [SchemaChange(_UNDECIDED, "", f"the {age} schema is not valid JSON Schema: {_first_line(error)}")]
+    return _tidy(_Comparison(space, (old, new), reduced, side).changes())
 
 
-def _sketch(schema: Json) -> Json:
-    if not isinstance(schema, dict):
-        return "x"
-    for keyword in ("examples", "enum"):
-        if schema.get(keyword):
-            return schema[keyword][0]
-    if schema.get("type") == "object" or "required" in schema:
-        return {name: _sketch(schema.get("properties", {}).get(name)) for name in schema.get("required", ())}
-    blanks = {"integer": schema.get("minimum", 1), "number": schema.get("minimum", 1), "boolean": True, "array": []}
-    return schema.get("const", schema.get("default", blanks.get(str(schema.get("type")), "x")))
+def rejections(schema: Json, values: Sequence[Json]) -> list[str | None]:
+    checker = Checker(schema)
+    return [checker.rejection(value) for value in values]
 
 
 def examples(schema: Json) -> list[Json]:
-    value = _sketch(schema)
-    return [] if rejections(schema, [value])[0] else [value]
+    """One small value that the schema accepts, or none. The list is there because null is a value too."""
+    space, checker = Space(), Checker(schema)
+    (root,) = space.add(schema)
+    space.canonical(root)  # raises if the schema is invalid
+    given = space.hints(space.atoms([root]) or [])
+    found = [*given, *islice(Solver(space).find([root]), _ATTEMPTS)]
+    return list(islice((value for value in found if _is_small(value) and checker.accepts(value)), 1))

@@ -1,0 +1,200 @@
+"""Walks two schemas together, and lists each place where one may refuse what the other lets a peer send."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+
+from cardwatch.cards.document import Json, JsonObject
+from cardwatch.changes.schemas import causes
+from cardwatch.changes.schemas.causes import Cause
+from cardwatch.changes.schemas.shapes import KINDS, cases, declared, kind_of, only, place_of, required, stated
+from cardwatch.changes.schemas.space import Atoms, Space, all_of
+from cardwatch.changes.schemas.variants import Variant, pairs
+from cardwatch.changes.schemas.violations import Part, at, conditions, known_members, own_violations, parts, without
+
+_MAX_SITES = 3000
+_MAX_VISITS = 24  # a definition that is used in many places is reported in the nearest few
+
+
+@dataclass(frozen=True)
+class _Site:
+    place: str
+    sent: list[Json]
+    accepted: list[Json]
+    embed: Callable[[Json], Json]  # turns a demand on the value here into one on the whole
+    trail: frozenset[object] = frozenset()
+    certain: bool = True  # the two sides describe the same thing, rather than the nearest of several
+    kinds: tuple[str, ...] = KINDS
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A possible gap. It is a real one if some value meets the demands."""
+
+    place: str
+    cause: Cause
+    demands: list[Json]
+    embed: Callable[[Json], Json]
+    claim: tuple[Json, Json] | None = None  # if the first of these covers the second, there is no gap
+    missing: bool = False  # the gap is a member that only the accepting side requires
+
+
+@dataclass(frozen=True)
+class Field:
+    """A member that only the accepting side declares."""
+
+    place: str
+    required: bool
+
+
+@dataclass
+class Differences:
+    suspects: list[Suspect] = field(default_factory=list)
+    fields: list[Field] = field(default_factory=list)
+    formats: list[tuple[str, Cause]] = field(default_factory=list)
+    unforeseen: dict[int, JsonObject] = field(default_factory=dict)
+    """By the id() of a sent subschema: the optional members that it lets through unseen, with their new schemas."""
+
+
+class _Walk:
+    def __init__(self, space: Space) -> None:
+        self._space = space
+        self._visits: Counter[object] = Counter()
+        self.found = Differences()
+
+    def visit(self, site: _Site) -> Iterator[_Site]:
+        space = self._space
+        sent, accepted = ([Variant(space, case) for case in cases(space, side)] for side in (site.sent, site.accepted))
+        sent_kinds, accepted_kinds = ({kind for each in side for kind in each.kinds} for side in (sent, accepted))
+        if not accepted_kinds:
+            self._suspect(site, causes.CLOSED if site.place.endswith("*") else causes.REFUSED, site.sent)
+            return
+        sent_values, accepted_values = _all_values(sent), _all_values(accepted)
+        refusal = {"not": all_of(site.accepted)}
+        if accepted_values is not None and (sent_values is not None or sent_kinds <= accepted_kinds):
+            self._suspect(site, causes.of_values(sent_values, accepted_values), [*site.sent, refusal], scalar=True)
+            return
+        if lost := [kind for kind in site.kinds if kind in sent_kinds - accepted_kinds]:
+            self._suspect(site, causes.of_type(sent_kinds, accepted_kinds), [*site.sent, {"kinds": lost}])
+        self._overlaps(site, sent, accepted)
+        for kind in site.kinds:
+            givers, takers = ([each for each in side if kind in each.kinds] for side in (sent, accepted))
+            if not givers or not takers:
+                continue
+            if (allowed := _all_values(takers, kind)) is not None:
+                cause = causes.of_values(_all_values(givers, kind), allowed)
+                self._suspect(site, cause, [*site.sent, only(kind), refusal])
+                continue
+            guard = [only(kind), *([refusal] if len(takers) > 1 else [])]
+            for giver, taker, certain in pairs(givers, takers):
+                if taker is None:
+                    self._suspect(site, causes.of_variant(giver.label(kind)), [*giver.atoms, only(kind), refusal])
+                    continue
+                key = kind, giver.claims, taker.claims
+                self._visits[key] += bool(giver.names)
+                if key not in site.trail and self._visits[key] <= _MAX_VISITS:
+                    inner = replace(site, trail=site.trail | {key}, certain=site.certain and certain)
+                    yield from self._compare(inner, giver, taker, kind, guard)
+
+    def _suspect(self, site: _Site, cause: Cause, demands: list[Json], *, scalar: bool = False) -> None:
+        claim = (all_of(site.accepted), all_of(site.sent)) if scalar else None
+        self.found.suspects.append(Suspect(site.place, cause, demands, site.embed, claim))
+
+    def _overlaps(self, site: _Site, sent: list[Variant], accepted: list[Variant]) -> None:
+        space = self._space
+        unions = {id(branches): branches for each in accepted for branches in stated(each.atoms, "oneOf")}
+        before = {id(branches): branches for each in sent for branches in stated(each.atoms, "oneOf")}
+        unchanged = {space.text(branch) for branches in before.values() for branch in branches}
+        for branches in unions.values():
+            variants = [(branch, Variant(space, space.atoms([branch]) or [])) for branch in branches]
+            both = [
+                {"allOf": [first, second]}
+                for (first, one), (second, other) in combinations(variants, 2)
+                if not one.excludes(other) and len({space.text(first), space.text(second)} & unchanged) < 2
+            ]
+            if both:
+                self._suspect(site, causes.OVERLAP, [*site.sent, {"anyOf": both}])
+
+    def _compare(self, site: _Site, giver: Variant, taker: Variant, kind: str, guard: list[Json]) -> Iterator[_Site]:
+        space, sent, accepted = self._space, giver.atoms, taker.atoms
+        members = list(parts(space, sent, accepted, kind))
+        needed = set(required(accepted))
+        unseen = [part for part in members if part.unforeseen and part.key not in needed]
+        if kind == "object":
+            self._fields(site, sent, accepted, unseen)
+        context = [*sent, *guard, *([without(*(str(part.key) for part in unseen))] if unseen else [])]
+        self._keywords(site, giver, accepted, kind, context)
+        for part in members:
+            if not part.unforeseen and False not in part.sent and not space.implied(part.accepted, part.sent):
+                embed = _embedding(site, context, part.key)
+                yield _Site(part.place(site.place), part.sent, part.accepted, embed, site.trail, site.certain)
+        if not stated(accepted, "if") and not stated(accepted, "dependentSchemas"):
+            return
+        given = [(space.text(when), then) for atom in sent for when, _, then in conditions(atom, kind)]
+        for when, _, then in (each for atom in accepted for each in conditions(atom, kind)):
+            before = [schema for text, schema in given if text == space.text(when)]
+            if not space.implied([then], before):
+                embed = _embedding(site, context, None)
+                yield replace(site, sent=[*sent, when, *before], accepted=[then], embed=embed, kinds=(kind,))
+
+    def _keywords(self, site: _Site, giver: Variant, accepted: Atoms, kind: str, context: list[Json]) -> None:
+        space, sent = self._space, giver.atoms
+        excluded = {space.text(each.demand) for atom in sent for each in own_violations(atom, kind)}
+        claim = None
+        if kind not in ("object", "array"):
+            claim = all_of(site.accepted), all_of([*sent, {"type": "number" if kind == "fraction" else kind}])
+        for atom in accepted:
+            for violation in own_violations(atom, kind):
+                if space.text(violation.demand) not in excluded:
+                    place = site.place if violation.member is None else place_of(site.place, violation.member)
+                    cause, missing = causes.of_violation(violation, sent, atom), violation.member is not None
+                    alone = claim or ({"not": violation.demand}, all_of([*sent, {"type": kind}]))
+                    sure = violation.keyword in ("uniqueItems", "propertyNames", "required", "dependentRequired")
+                    demands = [*context, violation.demand]
+                    self.found.suspects.append(
+                        Suspect(place, cause, demands, site.embed, None if sure else alone, missing)
+                    )
+        if kind in ("string", "integer", "fraction"):
+            for name in sorted(set(stated(accepted, "format")) - set(stated(sent, "format"))):
+                values = giver.values or {}
+                if not values or not all(space.accepts({"format": name}, v, formats=True) for v in values.values()):
+                    self.found.formats.append((site.place, causes.of_keyword("format", sent, name)))
+
+    def _fields(self, site: _Site, sent: Atoms, accepted: Atoms, unseen: list[Part]) -> None:
+        if unseen:
+            names = set(declared(accepted))
+            host = max(reversed(sent), key=lambda atom: len(names.intersection(atom.get("properties", ()))))
+            additions = {str(part.key): all_of(part.accepted) for part in unseen}
+            self.found.unforeseen.setdefault(id(host), {}).update(additions)
+        if site.certain:
+            known, needed = known_members(self._space, sent), set(required(accepted))
+            banned = {name for members in stated(accepted, "properties") for name in members if members[name] is False}
+            for name in sorted(set(declared(accepted)) - known - banned):
+                self.found.fields.append(Field(place_of(site.place, name), name in needed))
+
+
+def _embedding(site: _Site, context: list[Json], key: str | int | None) -> Callable[[Json], Json]:
+    return lambda demand: site.embed({"allOf": [*context, demand if key is None else at(key, demand)]})
+
+
+def _all_values(variants: list[Variant], kind: str | None = None) -> dict[str, Json] | None:
+    """The values that the variants list, or None if one of them allows others too."""
+    values: dict[str, Json] = {}
+    for variant in variants:
+        if variant.values is None and (kind or variant.kinds != ["null"]):
+            return None
+        values |= {"null": None} if variant.values is None else variant.values
+    if all(variant.values is None for variant in variants):
+        return None
+    return {text: value for text, value in values.items() if kind in (None, kind_of(value))}
+
+
+def differences(space: Space, sent: Json, accepted: Json) -> Differences:
+    """Nearest places first."""
+    walk = _Walk(space)
+    waiting = deque([_Site("", [sent], [accepted], lambda demand: demand)])
+    for _ in range(_MAX_SITES):
+        if waiting:
+            waiting += walk.visit(waiting.popleft())
+    return walk.found
