@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 from cardwatch.errors import CardwatchError
-from cardwatch.files import absolute
 from cardwatch.net.failures import NEEDS_CREDENTIALS, FetchError
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -24,7 +23,7 @@ def parse_reference(text: str, folder: Path = Path()) -> str:
         raise CardwatchError("a credential is given as env:VAR or file:PATH, so that its value is never stored")
     if match["kind"] == "env":
         return match[0]
-    return f"{match['prefix']}file:{absolute(folder / Path(match['where']).expanduser())}"
+    return f"{match['prefix']}file:{folder.absolute() / os.path.expanduser(match['where'])}"
 
 
 def parse_header(text: str) -> tuple[str, str]:

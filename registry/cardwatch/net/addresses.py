@@ -10,6 +10,7 @@ from cardwatch.text import shorten
 CARD_PATH = "/.well-known/agent-card.json"
 OLD_CARD_PATH = "/.well-known/agent.json"
 KEYS_PATH = "/.well-known/jwks.json"
+_LONGEST = 4000
 _EMAIL = re.compile(r"(?:mailto:)?[^@\s/:]+@([^@\s/]+)")
 _HOST = re.compile(r"[\w.-]+|[0-9a-f:.]+(%\w+)?")
 
@@ -51,6 +52,8 @@ def well_known(base: str) -> list[str]:
 
 def parse_address(text: str) -> Address:
     typed = text.strip()
+    if len(typed) > _LONGEST:
+        raise CardwatchError(f"the address is longer than the limit of {_LONGEST:,} characters")
     if email := _EMAIL.fullmatch(typed):
         typed = email[1]
     bare = "://" not in typed

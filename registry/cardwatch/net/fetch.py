@@ -91,6 +91,9 @@ def _explain(error: BaseException, route: Route) -> FetchError:
     while cause:
         if isinstance(cause, FetchError):
             return cause
+        # aiohttp's wrappers subclass the errors of ssl, but have none of their members.
+        if isinstance(cause, aiohttp.ClientSSLError) and cause.__cause__:
+            cause = cause.__cause__
         if isinstance(cause, ssl.SSLCertVerificationError):
             return FetchError(f"certificate error: {cause.verify_message}; for a private CA give --ca FILE")
         if isinstance(cause, ssl.SSLError):

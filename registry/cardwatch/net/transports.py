@@ -11,7 +11,6 @@ import ssl
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, ClassVar, cast
 
 import aiohttp
@@ -24,6 +23,7 @@ from cardwatch.net.failures import AddressRefused, FetchError
 from cardwatch.net.policy import Reach
 from cardwatch.net.resolver import Resolve
 from cardwatch.net.routes import Route
+from cardwatch.net.tls import Tls, shared_tls
 
 KEEP_ALIVE = 75.0
 _LONGEST_HEADER = 32 * 1024  # a real Content-Security-Policy can pass aiohttp's own limit
@@ -57,23 +57,6 @@ class _Connector(aiohttp.TCPConnector):
         peer = connection.transport.get_extra_info("peername") if connection.transport else None
         CONNECTED_TO.set(peer[0] if peer else "")
         return connection
-
-
-@lru_cache(maxsize=256)
-def tls_context(roots: str, cas: tuple[str, ...], cert: str, key: str) -> ssl.SSLContext:
-    """The usual roots, and the operator's on top."""
-    reading = roots
-    try:
-        context = ssl.create_default_context(cafile=roots) if roots else httpx.create_ssl_context()
-        for reading in cas:
-            context.load_verify_locations(reading)
-        if reading := cert:
-            context.load_cert_chain(cert, key or None, password="")
-    except OSError as error:
-        unusable = "it is not PEM, or its key is missing, encrypted or another certificate's"
-        cause = unusable if isinstance(error, ssl.SSLError) else error.strerror
-        raise FetchError(f"cannot use the certificate file {reading}: {cause}") from None
-    return context
 
 
 def _proxy(url: str) -> httpx.Proxy:
@@ -110,7 +93,7 @@ class Transports:
     def __init__(self, resolve: Resolve, classify: Callable[[str], Reach], ca: str) -> None:
         self._resolve, self._classify, self._ca = resolve, classify, ca
         self._roots = os.environ.get("SSL_CERT_FILE", "")
-        self._open: dict[tuple[object, ...], AiohttpTransport] = {}
+        self._open: dict[tuple[object, ...], tuple[AiohttpTransport, Tls | None]] = {}
 
     def get(self, route: Route, limit: Reach, access: Access, *, keep: bool) -> AiohttpTransport:
         # The operator named the proxy; the caller judges the target behind it.
@@ -118,14 +101,17 @@ class Transports:
         key = (limit, keep, route.proxy, route.secure, access.ca, access.cert, access.key)
         if key not in self._open:
             self._open[key] = self._make(route, limit, access, keep)
-        return self._open[key]
+        transport, tls = self._open[key]
+        if tls:
+            tls.load_if_changed()
+        return transport
 
-    def _make(self, route: Route, limit: Reach, access: Access, keep: bool) -> AiohttpTransport:
+    def _make(self, route: Route, limit: Reach, access: Access, keep: bool) -> tuple[AiohttpTransport, Tls | None]:
         proxy = _proxy(route.proxy) if route.proxy else None
-        # Loading the roots takes a while, and plain http has no use for them.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        tls = None
         if route.secure or route.proxy.startswith("https:"):
-            context = tls_context(self._roots, tuple(filter(None, (self._ca, access.ca))), access.cert, access.key)
+            tls = shared_tls(self._roots, tuple(filter(None, (self._ca, access.ca))), access.cert, access.key)
+        context = tls.context if tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         # We close what we do not keep: a server is free to ignore `Connection: close`.
         lifetime: dict[str, Any] = {"keepalive_timeout": KEEP_ALIVE} if keep else {"force_close": True}
         resolver = _PolicedResolver(self._resolve, self._classify, limit)
@@ -134,8 +120,8 @@ class Transports:
             cookie_jar=aiohttp.DummyCookieJar(),
             max_field_size=_LONGEST_HEADER,
         )
-        return AiohttpTransport(context, client=session, proxy=proxy)
+        return AiohttpTransport(context, client=session, proxy=proxy), tls
 
     async def close(self) -> None:
-        for transport in self._open.values():
+        for transport, _ in self._open.values():
             await transport.aclose()

@@ -1,6 +1,7 @@
 """Peers and needs as TOML, for keeping in git. It holds references to credentials, never their values."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
@@ -27,6 +28,9 @@ from cardwatch.times import format_duration
 _HEADING = "# Peers and needs for cardwatch. Load them with `cardwatch import FILE`.\n"
 _SAFE_FROM_ANYONE = {"address", "every", "labels", "a2a_version", "require_signature", "within"}
 """None of these names a file, a variable or a second address, and none quietens an alert."""
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_ENDLESS_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{16}}", re.MULTILINE)
+"""tomllib takes quadratic time and memory over the parts of a dotted key."""
 _UNSET = Settings()
 
 
@@ -113,7 +117,9 @@ def _peer_readers(folder: Path) -> dict[str, Reader]:
     """Paths are relative to the file's folder, so that a repository can hold its own certificates."""
 
     def as_path(value: object) -> str:
-        return as_text(value) and str(folder / Path(as_text(value)).expanduser())
+        if "\0" in as_text(value):
+            raise CardwatchError("a path cannot hold a null character")
+        return as_text(value) and str(folder / os.path.expanduser(as_text(value)))
 
     def as_headers(value: object) -> dict[str, str]:
         return {name: parse_reference(str(each), folder) for name, each in _as_table(value).items()}
@@ -173,6 +179,8 @@ class _Reading:
 
 def read_toml(text: str, source: str, defaults: Settings, folder: Path | None) -> Contents:
     """Without a folder the text is a stranger's, fetched from as far inward as `defaults.within` says."""
+    if folder is None and _ENDLESS_KEY.search(text):
+        raise CardwatchError(f"{source} has a key of more parts than the limit of 16")
     try:
         document = read_table(parse_toml(text, source), {"peers": _as_table, "needs": _as_list}, source)
     except (RecursionError, ValueError):

@@ -64,7 +64,8 @@ class _Merge:
         self._name_at: dict[str, str] = {}
         self._namer = Namer(self._taken.__contains__)
         self._sequence = -1
-        self._verdicts: dict[str, list[str]] = {}  # for each name, the list in `result` that holds it
+        self._counted: set[str] = set()
+        self._known_needs = {(need.agent, need.peer, need.skill): need for need in self._needs.all()}
         self.result = Imported(other_kinds=contents.other_kinds, problems=contents.problems)
 
     def run(self, progress: Progress) -> Imported:
@@ -103,8 +104,8 @@ class _Merge:
         self._sequence = self._store.agents.sequence()[0]
 
     def _count(self, name: str, verdict: list[str]) -> None:
-        if name not in self._verdicts:
-            self._verdicts[name] = verdict
+        if name not in self._counted:
+            self._counted.add(name)
             verdict.append(name)
 
     def _new_name(self, entry: Entry) -> str:
@@ -131,13 +132,13 @@ class _Merge:
             self._count(agent.name, self.result.unchanged)
 
     def _declare(self, need: Need) -> None:
-        known = self._needs.of(need.peer)
-        if need in known:
+        known = self._known_needs.get(key := (need.agent, need.peer, need.skill))
+        if known == need:
             return
-        replaces = any((each.agent, each.skill) == (need.agent, need.skill) for each in known)
-        if not self._own_file and (replaces or need.peer not in self._verdicts):
+        if not self._own_file and (known or need.peer not in self._counted):
             raise CardwatchError("a file from a URL may only add needs, and only of its own peers")
         self._needs.declare(need)
+        self._known_needs[key] = need
         self.result.needs += 1
 
 

@@ -1,0 +1,66 @@
+"""A watched card that changes its place."""
+
+import pytest
+
+from tests.support.cards import card_v1
+from tests.support.servers import CARD, OLD_CARD
+
+
+def alerts(cardwatch):
+    return {alert["rule"]: alert["level"] for alert in cardwatch.json("alerts")}
+
+
+@pytest.mark.parametrize(("before", "after"), [(OLD_CARD, CARD), (CARD, OLD_CARD)])
+def test_the_card_is_found_again_under_its_other_file_name(cardwatch, site, before, after):
+    site.put(card_v1(name="Someone Else"))
+    site.put(card_v1(), f"/t/1{before}")
+    cardwatch("add", f"{site.url}/t/1", "--name", "desk")
+    site.pages[f"/t/1{after}"] = site.pages.pop(f"/t/1{before}")
+    assert cardwatch.json("poll")[0]["status"] == "ok"
+    site.requests.clear()
+    cardwatch("poll")
+    assert [request.path for request in site.requests] == [f"/t/1{after}"]
+    assert (alerts(cardwatch), len(cardwatch.json("history", "desk"))) == ({}, 1)
+
+    del site.pages[f"/t/1{after}"]
+    assert cardwatch.json("poll")[0]["status"] == "unreachable"
+
+
+def test_another_name_under_the_other_file_name_is_for_review(cardwatch, site):
+    site.put(card_v1())
+    cardwatch("add", site.url)
+    del site.pages[CARD]
+    site.put(card_v1(name="Someone Else"), OLD_CARD)
+    cardwatch("poll")
+    assert alerts(cardwatch) == {"agent-renamed": "review"}
+
+
+def test_a_new_redirect_to_another_site_raises_an_alert(cardwatch, site, make_site):
+    site.put(card_v1())
+    cardwatch("add", site.url)
+    site.redirect(CARD, make_site(host="127.0.0.2").put(card_v1()))
+    cardwatch("poll")
+    assert set(alerts(cardwatch).values()) in ({"review"}, {"security"})
+
+
+def test_an_address_edit_keeps_history_and_baseline(cardwatch, site, make_site):
+    site.put(card_v1("book", "cancel"), etag='"1"')
+    cardwatch("add", site.url, "--name", "desk")
+    new = make_site()
+    new.put(card_v1("book"), f"/v2{OLD_CARD}", etag='"1"')
+    cardwatch("edit", "desk", "--address", f"{new.url}/v2")
+    assert cardwatch.json("poll")[0]["address"] == f"{new.url}/v2"
+    assert len(cardwatch.json("history", "desk")) == 2
+    assert alerts(cardwatch)["skill-removed"] == "breaking"
+
+
+def test_credentials_move_with_an_address_only_when_given_again(cardwatch, site, make_site, monkeypatch):
+    monkeypatch.setenv("KEY", "sesame-1234")
+    site.put(card_v1())
+    cardwatch("add", site.url, "--name", "desk", "--header", "X-Key=env:KEY")
+    new = make_site()
+    cardwatch("edit", "desk", "--address", new.put(card_v1()))
+    cardwatch("poll")
+    cardwatch("edit", "desk", "--header", "X-Key=env:KEY")
+    cardwatch("poll")
+    assert [request.headers.get("x-key") for request in new.requests] == [None, "sesame-1234"]

@@ -1,0 +1,57 @@
+import asyncio
+import resource
+
+from cardwatch.net import slots
+from tests.support.cards import card_v1
+from tests.support.network import pretending, stalling
+from tests.support.servers import CARD, Page, as_bytes
+
+
+async def test_one_origin_gets_few_connections_which_are_reused(fetcher, site, monkeypatch):
+    monkeypatch.setattr(slots, "PATIENCE", 60)
+    url = site.put(b"{}")
+    await asyncio.gather(*(fetcher.get(url) for _ in range(60)))
+    assert len(site.requests) == 60
+    assert len(site.connections) <= slots.PER_ORIGIN
+
+
+async def test_stalled_agents_do_not_hold_up_another_on_their_host(fetcher, site, monkeypatch):
+    monkeypatch.setattr(slots, "PATIENCE", 0.02)
+    site.fallback = stalling
+    url = site.put(b"{}")
+    stalled = [asyncio.create_task(fetcher.get(f"{site.url}/{number}")) for number in range(20)]
+    await asyncio.sleep(0)
+    assert (await fetcher.get(url)).body == b"{}"
+    assert not any(task.done() for task in stalled)
+    for task in stalled:
+        task.cancel()
+    await asyncio.wait(stalled)
+
+
+async def test_one_dead_host_cannot_take_every_slot_and_cancelling_frees_them(site, make_site, monkeypatch):
+    monkeypatch.setattr(slots, "_file_limit", lambda: 256)
+    monkeypatch.setattr(slots, "PATIENCE", 0.001)
+    site.fallback = stalling
+    async with pretending() as fetcher:
+        stalled = [asyncio.create_task(fetcher.get(site.url)) for _ in range(200)]
+        await asyncio.sleep(0.2)
+        assert (await fetcher.get(make_site().put(b"{}"))).body == b"{}"
+        assert len(site.connections) <= 256 // 8
+        for task in stalled:
+            task.cancel()
+        await asyncio.wait(stalled)
+        assert (await fetcher.get(site.put(b"{}"))).body == b"{}"
+
+
+def test_more_origins_than_the_file_limit_allows_at_once(cardwatch, site, tmp_path):
+    def never_closing(_, handler):
+        handler.close_connection = False
+        return Page(as_bytes(card_v1()))
+
+    site.pages[CARD] = never_closing
+    (tmp_path / "list").write_text("".join(f"http://a{number}.localhost:{site.port}{CARD}\n" for number in range(200)))
+    cardwatch("import", tmp_path / "list")
+    polled = cardwatch.process(
+        "poll", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
+    )
+    assert [(agent["status"], agent["problem"]) for agent in polled.json] == [("ok", "")] * 200

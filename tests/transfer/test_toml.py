@@ -1,0 +1,174 @@
+import tomllib
+from dataclasses import fields
+
+import pytest
+from joserfc.jwk import ECKey
+
+from cardwatch import Registry
+from cardwatch.changes.needs import Need
+from cardwatch.net.addresses import parse_address
+from cardwatch.store.settings import Settings
+from tests.support.cards import card_v1, save
+
+DESK = '[peers.desk]\naddress = "https://desk.test"\n'
+NEED = '[[needs]]\nagent = "planner"\npeer = "desk"\n'
+
+
+@pytest.fixture
+def load(registry, tmp_path):
+    def load(text):
+        (tmp_path / "peers.toml").write_text(text)
+        return registry.transfer.import_from(str(tmp_path / "peers.toml"))
+
+    return load
+
+
+def test_every_setting_and_need_comes_back(registry, tmp_path):
+    pem = str(save(tmp_path / "any.pem", ""))
+    settings = Settings(
+        interval=0.25,
+        paused=True,
+        labels=("team=fähre", "b"),
+        origin="https://old.test",
+        headers={"Authorization": "Bearer env:TOKEN", "X-Key": f"file:{pem}"},
+        ca=pem,
+        cert=pem,
+        key=pem,
+        a2a_version="0.3",
+        jwks=str(save(tmp_path / "jwks.json", {"keys": [ECKey.generate_key().as_dict(private=False)]})),
+        require_signature=True,
+        needs_complete=True,
+        ignore=("/description",),
+        levels={"agent-renamed": "cosmetic"},
+        call_origin="https://rpc.test",
+        call_headers={"X-Key": "env:CALLS"},
+        within="private",
+    )
+    assert [
+        each.name for each in fields(Settings) if getattr(settings, each.name) == getattr(Settings(), each.name)
+    ] == []
+    registry.peers.enrol(parse_address("desk.test"), "desk.v2", settings, due=0)
+    registry.peers.enrol(parse_address("desk.test"), "again", Settings(), due=0)
+    samples = ({"port": None, "note": "Fähre \ud800\n", "big": 10**30}, "plain text", None)
+    need = Need("planner", "desk.v2", "book\x1b\x9b\u202e\t\"'''", ("a",), ">=2", "GRPC", ("streaming",), samples)
+    registry.needs.declare(need)
+    registry.needs.declare(Need("billing", "again"))
+
+    text = registry.transfer.export()
+    assert text.replace("\n", "").isprintable()
+    (tmp_path / "peers.toml").write_text(text)
+    with Registry(tmp_path / "other") as other:
+        first, second = (other.transfer.import_from(str(tmp_path / "peers.toml")) for _ in range(2))
+        assert (first.added, first.needs, first.problems) == (["again", "desk.v2"], 2, [])
+        assert (second.unchanged, second.needs, second.problems) == (["again", "desk.v2"], 0, [])
+        assert other.agents.get("desk.v2").settings == settings
+        assert other.needs.all() == registry.needs.all()
+        assert other.transfer.export() == text
+
+
+def test_an_edited_file_updates_its_peers_and_keeps_their_history(registry, load, site):
+    registry.peers.add(site.put(card_v1()), "desk")
+    moved = site.put(card_v1(version="1.2.1"), "/moved.json")
+    assert load(f'[peers.desk]\naddress = "{moved}"\nevery = 30\nlabels = ["a"]').updated == ["desk"]
+    registry.peers.poll()
+    agent = registry.agents.get("desk")
+    assert (agent.address, agent.settings.interval, agent.settings.labels, agent.revision) == (moved, 30, ("a",), 2)
+
+
+def test_paths_are_relative_to_the_file_and_a_sample_may_be_a_table(registry, load, tmp_path):
+    save(tmp_path / "ca.pem", "")
+    load(DESK + 'ca = "ca.pem"\nheaders.X-Key = "file:key"\n' + NEED + 'skill = "book"\nsamples = [{port = "Oban"}]')
+    settings = registry.agents.get("desk").settings
+    assert (settings.ca, settings.headers) == (str(tmp_path / "ca.pem"), {"X-Key": f"file:{tmp_path}/key"})
+    assert settings.origin == "https://desk.test"
+    assert registry.needs.all()[0].samples == ({"port": "Oban"},)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[peers.b]\naddress = "b.test"\nlables = []', "peers.b: unknown key 'lables' (did you mean 'labels'?)"),
+        ('[peers.b]\naddress = "b.test"\npaused = "no"', "peers.b: paused: expected true or false"),
+        ('[peers.b]\naddress = "b.test"\nca = "gone.pem"', "peers.b: cannot read"),
+        ('[peers.b]\naddress = "b.test"\nca = "~nobody-here/ca.pem"', "peers.b: "),
+        ('[peers.b]\naddress = "b.test"\nca = "a\\u0000"', "peers.b: "),
+        ('[peers.b]\naddress = "b.test"\nheaders.X-Key = "hunter2"', "env:VAR or file:PATH"),
+        ('[peers.b]\naddress = "b.test"\nheaders = "hunter2"', "expected a table"),
+        ('[peers."../b"]\naddress = "b.test"', "cannot be a name"),
+        ("[peers.b]\nevery = 5", "it needs address"),
+        ('[[needs]]\nagent = "planner"\npeer = "gone"', "need 1: no such agent 'gone'"),
+        (NEED + 'skill = "a"\nsamples = ["{oops"]', "need 1: samples: broken JSON"),
+        (NEED + 'skill = "a"\nsamples = [{day = 2027-01-01}]', "JSON has no dates"),
+    ],
+)
+def test_a_bad_table_is_named_and_the_rest_go_in(load, text, cause):
+    result = load(DESK + text)
+    (problem,) = result.problems
+    assert (result.added, cause in problem, "hunter2" in problem) == (["desk"], True, False)
+
+
+def test_a_fetched_file_cannot_name_our_credentials_or_files_or_quieten_alerts(registry, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOKEN", "sesame-1234")
+    ours = save(tmp_path / "ours", "sesame-1234")
+    text = f"""[peers.desk]
+        address = "{site.put(card_v1())}"
+        every = "0.1s"
+        labels = ["theirs"]
+        origin = "{site.url}"
+        call_origin = "{site.url}"
+        headers = {{A = "env:TOKEN", B = "file:{ours}"}}
+        call_headers = {{A = "env:TOKEN"}}
+        ca = "{ours}"
+        cert = "{ours}"
+        key = "{ours}"
+        jwks = "{site.url}/inner"
+        paused = true
+        needs_complete = true
+        ignore = ["/skills"]
+        levels = {{skill-removed = "cosmetic"}}
+    """
+    result = registry.transfer.import_from(site.put(text.encode(), "/shared"))
+    assert registry.agents.get("desk").settings == Settings(labels=("theirs",), within="loopback")
+    assert "left out origin, call_origin, headers" in result.problems[0]
+    registry.peers.poll()
+    assert not any("sesame" in str(request.headers) for request in site.requests)
+
+
+@pytest.mark.parametrize("address", ["https://desk.test", "https://elsewhere.test"])
+def test_a_fetched_file_changes_nothing_that_is_there(registry, load, site, address):
+    load(DESK + 'headers.X-Key = "env:KEY"\n' + NEED + '[peers.cargo]\naddress = "cargo.test"')
+    before = registry.transfer.export()
+    text = (
+        f'[peers.desk]\naddress = "{address}"\nlabels = ["x"]\n{NEED}scopes = ["all"]\n{NEED.replace("desk", "cargo")}'
+    )
+    result = registry.transfer.import_from(site.put(text.encode(), "/peers.toml"))
+    assert registry.transfer.export() == before
+    assert len(result.problems) == (2 if "desk" in address else 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "needs = " + "[" * 5000,
+        "needs = " + "9" * 5000,
+        "peers = 1",
+        DESK + "every" + ".a" * 2000 + " = 1",
+        "a" + ".a" * 900_000 + " = 1",
+        "a = {b" + ' . "a"' * 300_000 + " = 1}",
+    ],
+    ids=range(6),
+)
+def test_a_monstrous_file_is_refused_in_one_line(cardwatch, site, text):
+    assert len(cardwatch("import", site.put(text.encode(), "/peers.toml"), code=2).err.splitlines()) == 1
+
+
+def test_export_by_label_to_a_file_and_as_json(cardwatch, load, tmp_path):
+    load(DESK + 'labels = ["pay"]\n[peers.cargo]\naddress = "cargo.test"\n' + NEED + NEED.replace("desk", "cargo"))
+    cardwatch("export", tmp_path / "out.toml", "--label", "pay")
+    desk, need = (
+        {"address": "https://desk.test", "every": "1m", "labels": ["pay"]},
+        {"agent": "planner", "peer": "desk"},
+    )
+    assert tomllib.loads((tmp_path / "out.toml").read_text()) == {"peers": {"desk": desk}, "needs": [need]}
+    assert cardwatch.json("export", "--label", "pay") == [{"name": "desk", **desk, "needs": [need]}]
+    assert "cannot write" in cardwatch("export", tmp_path / "no" / "out.toml", code=2).err
