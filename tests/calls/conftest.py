@@ -4,6 +4,13 @@ import subprocess
 
 import pytest
 
+from tests.support.calls import Desk
+
+
+@pytest.fixture
+def desk(site, registry):
+    return Desk(site, registry)
+
 
 @pytest.fixture
 def curl(tmp_path):

@@ -12,7 +12,7 @@ from cardwatch.calls.protocols import Protocol, protocols_of
 from cardwatch.calls.results import check, judge, structure_in
 from cardwatch.cards.document import Json, fingerprint, path_keys
 from cardwatch.cards.model import Card, Skill
-from cardwatch.cards.urls import as_ip, host_of, is_local, join, origin_of
+from cardwatch.cards.urls import as_ip, host_of, is_local
 from cardwatch.changes.rules import Level
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError, Refused
@@ -100,10 +100,16 @@ class Calls(Operations):
         """An endpoint is an address that the peer supplied."""
         return Reach.LOOPBACK if agent.kind == OWNED else Reach(self._store.polls.targets([agent.id])[0].reached)
 
-    def _protocol(self, agent: Agent, snapshot: Snapshot, binding: str) -> Protocol:
-        """The card's preferred endpoint, but first one that the remembered credentials are for."""
+    def _protocol(self, agent: Agent, snapshot: Snapshot, binding: str, *, with_headers: bool) -> Protocol:
+        """The card's preferred endpoint, unless credentials are meant for another of them."""
         offered = protocols_of(agent.name, snapshot, binding)
-        protocol = next((each for each in offered if each.origin == agent.settings.call_origin), offered[0])
+        meant = self._accepted_origin(agent, binding) if with_headers and agent.kind != OWNED else None
+        protocol = next((each for each in offered if each.origin == (meant or agent.settings.call_origin)), offered[0])
+        if meant is not None and protocol.origin != meant:
+            raise Refused(
+                f"refused to give credentials to {protocol.origin}, where {agent.name} has moved its endpoint; "
+                f"if that is right, use `cardwatch accept {agent.name}`"
+            )
         # The fetcher judges every address; what can be told without DNS is told here, so that curl is spared it too.
         host = host_of(protocol.url)
         reach = reach_of(host) if as_ip(host) else Reach.LOOPBACK if is_local(protocol.url) else Reach.PUBLIC
@@ -111,14 +117,24 @@ class Calls(Operations):
             raise AddressRefused(host, reach, self._limit(agent))
         return protocol
 
-    def _ensure_accepted(self, agent: Agent, protocol: Protocol) -> None:
-        """A credential in a script or in the shell's history was meant for the endpoint that its owner knew."""
-        known = None if agent.kind == OWNED else self._store.revisions.load(agent.id, agent.baseline or 0)
-        if known and protocol.origin not in {origin_of(join(known.url, each.url)) for each in known.card.endpoints}:
-            raise Refused(
-                f"refused to give credentials to {protocol.origin}, where {agent.name} has moved its endpoint; "
-                f"if that is right, use `cardwatch accept {agent.name}`"
-            )
+    def _accepted_origin(self, agent: Agent, binding: str) -> str:
+        """The origin that a credential in a script or in the shell's history was meant for; empty if there is none.
+
+        A further endpoint joins the baseline unseen, so of several origins it is the one named the longest.
+        """
+
+        def origins(revision: int) -> list[str]:
+            snapshot = self._store.revisions.load(agent.id, revision)
+            with contextlib.suppress(CardwatchError):
+                return [each.origin for each in protocols_of(agent.name, snapshot, binding)] if snapshot else []
+            return []
+
+        accepted = origins(agent.baseline or 0)
+        if len(set(accepted)) > 1:
+            for revision in reversed(self._store.revisions.history(agent.id)):
+                if oldest := next((each for each in origins(revision.number) if each in accepted), ""):
+                    return oldest
+        return accepted[0] if accepted else ""
 
     def prepare(
         self,
@@ -136,10 +152,8 @@ class Calls(Operations):
         """Build a request and check it. Nothing is sent. `headers` maps names to `env:VAR` or `file:PATH`."""
         agent, snapshot = self._current(name)
         self._ensure_trusted(agent, snapshot)
-        card, protocol = snapshot.card, self._protocol(agent, snapshot, binding)
+        card, protocol = snapshot.card, self._protocol(agent, snapshot, binding, with_headers=bool(headers))
         found = _skill(name, card, skill)
-        if headers:
-            self._ensure_accepted(agent, protocol)
         access = access_for(protocol, agent.settings, _checked(headers or {}))
         callback = plan_callback(protocol.url, callback_url, callback_listen) if protocol.calls_back(found) else None
         if validate and found.input_schema is not None:
@@ -188,9 +202,7 @@ class Calls(Operations):
             if headers:
                 snapshot = Agents(self._context).snapshot(name)
                 self._ensure_trusted(agent, snapshot)
-                protocol = self._protocol(agent, snapshot, binding)
-                self._ensure_accepted(agent, protocol)
-                origin = protocol.origin
+                origin = self._protocol(agent, snapshot, binding, with_headers=True).origin
             settings = replace(agent.settings, call_origin=origin, call_headers=_checked(headers))
             self._store.agents.update(agent.id, settings=settings.dump())
         return origin
