@@ -150,3 +150,8 @@ async def test_a_proxy_fault_is_named_without_its_password(site, monkeypatch, pr
     with pytest.raises(FetchError, match=cause) as failure:
         await get("https://desk.test/")
     assert "hunter2" not in str(failure.value)
+
+
+def test_an_import_uses_its_authority_for_the_listing_and_the_peers(cardwatch, secure, ca_file):
+    cardwatch("import", secure.put(secure.url.encode(), "/list.txt"), "--ca", ca_file)
+    assert cardwatch.json("poll")[0]["status"] == "ok"

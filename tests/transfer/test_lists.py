@@ -69,6 +69,7 @@ def test_a_second_import_changes_nothing(cardwatch, file):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        ("\n", "is empty"),
         ("<!doctype html>", "HTML"),
         ('{"entries": [', "line 1, column 14"),
         ('{"name": "Desk", "skills": []}', "cardwatch add"),

@@ -177,7 +177,8 @@ class Transfer(Operations):
             replace(defaults or Peers(self._context).default_settings(), headers={}, cert="", key=""), ""
         )
         progress = progress or (lambda *_: None)
-        access = replace(access, origin=parse_address(source).origin if is_url(source) else "")
+        origin = parse_address(source).origin if is_url(source) else ""
+        access = replace(access, origin=origin, ca=access.ca or defaults.ca)
         try:
             contents = self._read(source, defaults, access, fetch, progress)
         except CardwatchError as error:
@@ -200,6 +201,8 @@ class Transfer(Operations):
             body, source = read_file(name), Source()
         first_line = _FIRST_LINE.search(text := decode(body, name))
         start = first_line[1].strip() if first_line else ""
+        if not text.strip():
+            raise CardwatchError(f"{name} is empty; check whatever wrote it")
         if start.startswith("<"):
             raise CardwatchError(f"{name} is HTML or XML; give the address of the list or catalog itself")
         if name.endswith(".toml") or _TOML.match(start):

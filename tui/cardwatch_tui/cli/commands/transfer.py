@@ -55,7 +55,7 @@ def import_peers(
             source,
             lambda done, total: progress("importing", done, total),
             defaults=defaults,
-            access=Access(headers=tuple(parse_headers(header or ()).items()), ca=ca or ""),
+            access=Access(headers=tuple(parse_headers(header or ()).items())),
             fetch=fetch,
         )
     for problem in result.problems[:_PROBLEMS_SHOWN]:
