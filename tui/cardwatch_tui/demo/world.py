@@ -42,14 +42,12 @@ class _World:
         self._token_file.write_text(host.token)
 
     def watch(self, peer: DemoAgent) -> None:
-        header, prefix = peer.credential_header
-        settings = Settings(
-            interval=_INTERVAL,
-            labels=peer.labels,
-            call_origin=self._host.origin if peer.auth else "",
-            call_headers={header: f"{prefix}file:{self._token_file}"} if peer.auth else {},
-        )
-        self._registry.peers.add(self._host.url(peer.name), peer.name, settings)
+        self._registry.peers.add(self._host.url(peer.name), peer.name, Settings(interval=_INTERVAL, labels=peer.labels))
+
+    def hand_over_token(self, agent: DemoAgent) -> None:
+        if agent.auth:
+            header, prefix = agent.credential_header
+            self._registry.calls.remember(agent.name, {header: f"{prefix}file:{self._token_file}"})
 
     def save(self, agent: DemoAgent) -> str:
         path = self._folder / f"{agent.name}.json"
@@ -111,6 +109,8 @@ def running_demo(*, played: bool = False) -> Iterator[Registry]:
             world.own(agent)
         with ThreadPoolExecutor(len(peers)) as pool:
             list(pool.map(world.watch, peers))
+        for agent in host.agents.values():
+            world.hand_over_token(agent)
         for need in cast.NEEDS:
             registry.needs.declare(need)
         story.demand_a_reason(host.agents["support"])
