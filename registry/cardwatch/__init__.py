@@ -5,17 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cardwatch.errors import AgentCardError, CardwatchError
+    from cardwatch.publish.definition import AgentDefinition
     from cardwatch.publish.endpoint import CardEndpoint
+    from cardwatch.publish.generate import card_for
     from cardwatch.registry import Registry
 
 __version__ = "0.1.0"
-__all__ = ["AgentCardError", "CardEndpoint", "CardwatchError", "Registry"]
+__all__ = ["AgentCardError", "AgentDefinition", "CardEndpoint", "CardwatchError", "Registry", "card_for"]
 
 _MODULES = {
     "AgentCardError": "errors",
+    "AgentDefinition": "publish.definition",
     "CardEndpoint": "publish.endpoint",
     "CardwatchError": "errors",
     "Registry": "registry",
+    "card_for": "publish.generate",
 }
 
 

@@ -1,10 +1,13 @@
-"""What the engine does for one owned card: follow its file, keep its timers, probe its health and read it back."""
+"""What the engine does for owned cards: follow their files, keep their timers, probe their health, read them back.
+
+Each job sleeps until it is due or something changes, and one watcher serves every file, so an idle card costs nothing.
+"""
 
 import asyncio
 import contextlib
+import os
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from watchfiles import awatch
@@ -12,125 +15,178 @@ from watchfiles import awatch
 from cardwatch.changes.proofs import Prover
 from cardwatch.engine.chores import Chores
 from cardwatch.net.fetch import Fetcher
-from cardwatch.publish.drafts import follow_source
+from cardwatch.publish.drafts import follow_source, source_digest
 from cardwatch.publish.health import HealthWatch, probe
-from cardwatch.publish.publisher import Publisher, source_digest
+from cardwatch.publish.publisher import Publisher
 from cardwatch.publish.readback import LIVE, look, record_read_back
-from cardwatch.publish.state import OwnedState, Publishing
-from cardwatch.publish.timers import run_card_timers
+from cardwatch.publish.state import OwnedState
+from cardwatch.publish.timers import next_timer, run_card_timers
 
-_TIMERS_EVERY = 0.5
-_REREAD_EVERY = 5.0
-_RETRY_EVERY = 3.0
-_LOOK_AGAIN_WHILE_WAITING = 2.0
+_REREAD_EVERY = 5.0  # for file systems that send no events
+_RETRY_EVERY = 2.0
+_FIRST_LOOK_AGAIN = 1.0
+_LONGEST_SLEEP = 60.0  # the wall clock may jump, as after a suspend
+
+
+async def _doze(wake: asyncio.Event, seconds: float | None) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await wake.wait()
 
 
 class _Tender:
-    def __init__(
-        self,
-        name: str,
-        state: OwnedState,
-        publisher: Publisher,
-        prover: Prover,
-        fetcher: Fetcher,
-        engine: Callable[[], str],
-    ) -> None:
-        self._name, self._publisher, self._prover, self._fetcher, self._engine = (
-            name,
-            publisher,
-            prover,
-            fetcher,
-            engine,
-        )
-        self.state = state
-        self.publishing: Publishing = state.publishing
-        self._health = HealthWatch(publisher, name)
-        self._followed: tuple[object, ...] = ()
-        self._counted_at = self._looked_at = 0.0
-        self._looked_for: tuple[str, str] = ("", "")
-        self._file_changed = asyncio.Event()
-        self._stopping = asyncio.Event()
-        self.chores = chores = Chores()
-        chores.start(f"{name}: watching the file", _REREAD_EVERY, self._watch_folder)
-        chores.start(f"{name}: reading the file", 0, self._follow_source)
-        chores.start_blocking(
-            f"{name}: timers", _TIMERS_EVERY, lambda: run_card_timers(publisher, name, self.state, time.time())
-        )
-        chores.start_blocking(f"{name}: web root", _RETRY_EVERY, lambda: publisher.write_targets(name))
-        chores.start(f"{name}: read-back", _TIMERS_EVERY, self._read_back)
-        if self.publishing.health_url:
-            chores.start(f"{name}: health", self.publishing.health_every, self._probe)
+    """The jobs of one card. A job clears its event before it looks, so that no change slips between two rounds."""
 
-    async def _watch_folder(self) -> None:
-        """A rename-save or a symlink swap never names the file itself, so any event in its folder counts."""
-        source = Path(self.publishing.source)
-        folders = {source.parent, source.resolve().parent}
-        with contextlib.suppress(OSError):  # a missing folder is covered by the slow reread
-            async for _ in awatch(
-                *folders, watch_filter=None, recursive=False, debounce=200, stop_event=self._stopping
-            ):
-                self._file_changed.set()
+    def __init__(self, name: str, state: OwnedState, publisher: Publisher, prover: Prover, fetcher: Fetcher) -> None:
+        self._name, self._publisher, self._prover, self._fetcher = name, publisher, prover, fetcher
+        self.state, self._engine, self._source = state, "", ""
+        self._health = HealthWatch(publisher, name)
+        self._draft_is_stale, self._state_changed, self._published = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._next_count, self._patience = 0.0, _FIRST_LOOK_AGAIN
+        self._published.set()
+        self.chores = chores = Chores()
+        chores.start(f"{name}: reading the file", 0, self._follow_source)
+        chores.start(f"{name}: timers", 0, self._keep_timers)
+        chores.start(f"{name}: read-back", 0, self._read_back)
+        if state.publishing.health_url:
+            chores.start(f"{name}: health", state.publishing.health_every, self._probe)
+
+    def update(self, state: OwnedState, engine: str) -> None:
+        was, self.state = self.state, state
+        if (was.contracts, was.keys) != (state.contracts, state.keys):
+            self._draft_is_stale.set()
+        if (was.recent_digests, was.unwritten, self._engine) != (state.recent_digests, state.unwritten, engine):
+            self._published.set()
+        if was != state:
+            self._state_changed.set()
+        self._engine = engine
+
+    def saw_source(self, digest: str) -> None:
+        if digest != self._source:
+            self._source = digest
+            self._draft_is_stale.set()
 
     async def _follow_source(self) -> None:
-        self._file_changed.clear()
-        current = await asyncio.to_thread(source_digest, self.state), self.state.contracts[-1], bool(self.state.keys)
-        if current != self._followed:
-            await asyncio.to_thread(follow_source, self._publisher, self._prover, self._name)
-            self._followed = current
-        with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._file_changed.wait(), _REREAD_EVERY)
+        self._draft_is_stale.clear()
+        self._source = await asyncio.to_thread(source_digest, self.state.publishing.source)
+        await asyncio.to_thread(follow_source, self._publisher, self._prover, self._name)
+        await _doze(self._draft_is_stale, None)
 
-    def update(self, state: OwnedState) -> None:
-        if state.contracts != self.state.contracts:
-            self._file_changed.set()
-        self.state = state
+    async def _keep_timers(self) -> None:
+        self._state_changed.clear()
+        if self.state.unwritten:
+            await asyncio.to_thread(self._publisher.write_targets, self._name)
+        wait = next_timer(self.state, self._publisher.config.key_rotation) - time.time()
+        if wait <= 0:
+            await asyncio.to_thread(run_card_timers, self._publisher, self._name, time.time())
+        longest = _RETRY_EVERY if self.state.unwritten else _LONGEST_SLEEP
+        await _doze(self._state_changed, min(wait, longest) if wait > 0 else _RETRY_EVERY)
 
     async def _read_back(self) -> None:
-        now, wanted = time.monotonic(), (self.state.recent_digests[-1], self._engine())
-        counts = now - self._counted_at >= self._publisher.config.interval
-        impatient = (
-            self.state.live != LIVE and not self.state.misses and now - self._looked_at >= _LOOK_AGAIN_WHILE_WAITING
+        """Looks after each publish, ever less often until the card is live, and once an interval for good."""
+        interval, now = self._publisher.config.interval, time.monotonic()
+        if self._published.is_set():
+            self._published.clear()
+            self._next_count, self._patience = now + interval, _FIRST_LOOK_AGAIN
+        if counts := now >= self._next_count:
+            self._next_count = now + interval
+        state, engine = self.state, self._engine
+        if state.publishing.to:
+            await asyncio.to_thread(self._publisher.write_targets, self._name)
+        sighting = await look(self._fetcher, state) if state.publishing.url else None
+        found = await asyncio.to_thread(
+            record_read_back, self._publisher, self._name, state.recent_digests[-1], engine, sighting, counts=counts
         )
-        if wanted != self._looked_for:
-            self._counted_at, counts = now, False
-        elif not counts and not impatient:
-            return
-        self._looked_for, self._looked_at = wanted, now
-        self._counted_at = now if counts else self._counted_at
-        sighting = await look(self._fetcher, self.publishing.url) if self.publishing.url else None
-        await asyncio.to_thread(record_read_back, self._publisher, self._name, *wanted, sighting, counts=counts)
+        wait = self._next_count - time.monotonic()
+        if sighting and found.state != LIVE and self._patience < wait:
+            wait, self._patience = self._patience, 2 * self._patience
+        await _doze(self._published, wait)
 
     async def _probe(self) -> None:
-        problem = await probe(self._fetcher, self.publishing.health_url)
-        await asyncio.to_thread(lambda: self._health.observe(self._publisher.load(self._name)[1], problem))
+        problem = await probe(self._fetcher, self.state.publishing.health_url)
+        await asyncio.to_thread(self._health.observe, problem)
 
-    async def stop(self) -> None:
-        self._stopping.set()
-        await self.chores.stop()
+
+def _folders(sources: Iterable[str]) -> set[tuple[str, int]]:
+    """Where a save or a swapped link shows. With inodes, since a folder that was replaced needs a new watch."""
+    folders = set()
+    for source in map(Path, sources):
+        for path in (source, Path(os.path.realpath(source)), *filter(os.path.islink, source.parents)):
+            with contextlib.suppress(OSError):
+                folders.add((os.path.realpath(path.parent), path.parent.stat().st_ino))
+    return folders
 
 
 class Tending:
     """Keeps one tender for each owned card, as cards come, change and go."""
 
     def __init__(self, publisher: Publisher, prover: Prover, fetcher: Fetcher, engine: Callable[[], str]) -> None:
-        self._publisher = publisher
-        self._start = partial(_Tender, publisher=publisher, prover=prover, fetcher=fetcher, engine=engine)
+        self._publisher, self._prover, self._fetcher, self._engine = publisher, prover, fetcher, engine
         self._tenders: dict[str, _Tender] = {}
+        self._seen: tuple[int, str] | None = None
+        self._touched, self._unwatch = asyncio.Event(), asyncio.Event()
+        self._watched: set[tuple[str, int]] = set()
+        self._watcher: asyncio.Task[None] | None = None
+        self._chores = Chores()
+        self._chores.start("watching card files", 0, self._reread)
 
     async def refresh(self) -> None:
-        states = {name: OwnedState.from_json(stored) for name, stored in self._publisher.store.owned.states().items()}
+        owned = self._publisher.store.owned
+        serial, engine = owned.state_serial(), self._engine()
+        if (serial, engine) == self._seen:
+            return
+        states = {name: OwnedState.from_json(stored) for name, stored in owned.states().items()}
         for name, tender in list(self._tenders.items()):
-            if name not in states or states[name].publishing != tender.publishing:
-                await self._tenders.pop(name).stop()
+            if name not in states or states[name].publishing != tender.state.publishing:
+                await self._tenders.pop(name).chores.stop()
+                self._touched.set()
         for name, state in states.items():
-            if name in self._tenders:
-                self._tenders[name].update(state)
-            else:
-                self._tenders[name] = self._start(name, state)
+            if name not in self._tenders:
+                self._tenders[name] = _Tender(name, state, self._publisher, self._prover, self._fetcher)
+                self._touched.set()
+            self._tenders[name].update(state, engine)
+        self._seen = serial, engine
+
+    async def _watch(self, folders: list[str]) -> None:
+        """A rename-save or a symlink swap never names the file itself, so any event in its folder counts."""
+        with contextlib.suppress(OSError):  # a folder that cannot be watched is left to the slow reread
+            async for _ in awatch(
+                *folders,
+                watch_filter=None,
+                recursive=False,
+                debounce=200,
+                stop_event=self._unwatch,
+                ignore_permission_denied=True,
+            ):
+                self._touched.set()
+
+    def _start_watching(self, folders: set[tuple[str, int]]) -> None:
+        self._watched, self._unwatch = folders, asyncio.Event()
+        self._watcher = asyncio.create_task(self._watch([folder for folder, _ in folders])) if folders else None
+
+    async def _stop_watching(self) -> None:
+        self._unwatch.set()
+        if self._watcher:
+            await asyncio.wait([self._watcher])
+
+    async def _reread(self) -> None:
+        await _doze(self._touched, _REREAD_EVERY if self._tenders else None)
+        self._touched.clear()
+        sources = {tender: tender.state.publishing.source for tender in self._tenders.values()}
+        folders = await asyncio.to_thread(_folders, sources.values())
+        if folders != self._watched:
+            await self._stop_watching()
+            self._start_watching(folders)
+            await asyncio.sleep(0)  # the watch begins before the files are read
+        digests = await asyncio.to_thread(lambda: list(map(source_digest, sources.values())))
+        for tender, digest in zip(sources, digests, strict=True):
+            tender.saw_source(digest)
 
     @property
     def faults(self) -> list[str]:
-        return [fault for tender in self._tenders.values() for fault in tender.chores.faults.values()]
+        everyone = [self._chores, *(tender.chores for tender in self._tenders.values())]
+        return [fault for chores in everyone for fault in chores.faults.values()]
 
     async def stop(self) -> None:
-        await asyncio.gather(*(tender.stop() for tender in self._tenders.values()))
+        await asyncio.gather(self._chores.stop(), *(tender.chores.stop() for tender in self._tenders.values()))
+        await self._stop_watching()

@@ -1,33 +1,44 @@
 """Owning, publishing, degrading and signing our own cards."""
 
+import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import JsonObject
 from cardwatch.cards.model import Card, Dialect
-from cardwatch.cards.urls import as_ip, host_of, is_http, is_local, split
-from cardwatch.errors import CardwatchError, Refused
+from cardwatch.cards.urls import as_ip, host_of, is_http, is_local, normalise, split
+from cardwatch.errors import CardwatchError, Refused, StoreError
 from cardwatch.files import absolute, read_text
+from cardwatch.net.addresses import card_url
 from cardwatch.operations.context import Operations
 from cardwatch.operations.names import checked_name, free_name
 from cardwatch.publish import patches
-from cardwatch.publish.gate import Draft, lint_contract, read_contract
+from cardwatch.publish.gate import Draft, leaks, lint_contract, read_contract
+from cardwatch.publish.limits import MAX_CARD_BYTES, MAX_REASON
 from cardwatch.publish.publisher import Publisher
-from cardwatch.publish.readback import Confirmation, Sighting, engine_serves, look, record_read_back
+from cardwatch.publish.readback import Confirmation, Sighting, look, record_read_back, served_by_engine
 from cardwatch.publish.render import overlaid
-from cardwatch.publish.state import PERSON, Degrade, OwnedState, Publishing
+from cardwatch.publish.state import PERSON, PROBE, Degrade, OwnedState, Publishing
 from cardwatch.publish.timers import run_card_timers
+from cardwatch.publish.webroot import WebRoot
 from cardwatch.store.agents import OWNED
 from cardwatch.store.owned import Publication
 from cardwatch.store.settings import Settings
-from cardwatch.text import listing, nearest
+from cardwatch.text import listing, nearest, shorten, visible
 
 if TYPE_CHECKING:
     from cardwatch.net.fetch import Fetcher
     from cardwatch.trust.jws import PrivateKey
+
+FOREIGN_SIGNATURE = (
+    "the card is signed by a key that cardwatch lacks, and any change would break that signature; "
+    "give --key FILE or --new-key to sign it, or --unsigned to publish it without"
+)
+_MOST_CALLS = 10**9
+_ROOM_FOR_A_DEGRADE = 2048
 
 
 @dataclass(frozen=True)
@@ -42,10 +53,12 @@ class DegradePreview:
 
 def _checked(publishing: Publishing) -> Publishing:
     for option, url in (("--url", publishing.url), ("--health-url", publishing.health_url)):
-        if url and (not is_http(url) or split(url).password):
+        if url and (not is_http(url) or split(url).username or not url.isprintable() or " " in url):
             raise CardwatchError(f"{option} takes an http(s) URL without a password, such as https://agent.example.com")
     if publishing.endpoint and not host_of(publishing.endpoint):
         raise CardwatchError("--endpoint takes a full URL, such as https://agent.example.com/a2a")
+    if split(publishing.url).query and not split(publishing.url).path.endswith(".json"):
+        raise CardwatchError("--url is the card's own URL or the base that it is published under, without a query")
     if min(publishing.degrade_after, publishing.restore_after) < 1:
         raise CardwatchError("a health threshold is a number of probes, at least 1")
     to = str(absolute(publishing.to)) if publishing.to else ""
@@ -56,6 +69,21 @@ def _key(path: str) -> "PrivateKey":
     from cardwatch.trust.jws import PrivateKey
 
     return PrivateKey.parse(read_text(path)) if path else PrivateKey.generate()
+
+
+def _for_each(names: Sequence[str], act: Callable[[str], object]) -> None:
+    """A card that fails never holds up the others. The failures are raised together at the end."""
+    errors = []
+    for name in dict.fromkeys(names):
+        try:
+            act(name)
+        except StoreError:
+            raise
+        except CardwatchError as error:
+            errors.append(error)
+    if errors:
+        kind = Refused if all(isinstance(error, Refused) for error in errors) else CardwatchError
+        raise kind("; ".join(map(str, errors)))
 
 
 def srv_record(url: str) -> str:
@@ -86,22 +114,30 @@ class Owned(Operations):
         return self._store.owned.publications(self._store.agents.get(name, OWNED).id)
 
     def _ensure_targets_free(self, name: str, publishing: Publishing) -> None:
-        for other, state in self.states().items():
-            for option, ours, theirs in (
-                ("--to", publishing.to, state.publishing.to),
-                ("--url", publishing.url, state.publishing.url),
-            ):
-                if other != name and ours and ours.rstrip("/") == theirs.rstrip("/"):
-                    raise CardwatchError(
-                        f"{other} is already published at {ours}; give this card a {option} of its own"
-                    )
+        others = {other: state.publishing for other, state in self.states().items() if other != name}
+        for other, theirs in others.items():
+            same_url = publishing.url and normalise(card_url(publishing.url)) == normalise(card_url(theirs.url))
+            same_root = publishing.to and theirs.to and os.path.realpath(publishing.to) == os.path.realpath(theirs.to)
+            if same_url or same_root:
+                place, option = (theirs.url, "--url") if same_url else (theirs.to, "--to")
+                raise CardwatchError(f"{other} is already published at {place}; give this card a {option} of its own")
+        pairs = [(publishing, each) for each in others.values()] + [(each, publishing) for each in others.values()]
+        for writer, reader in ((publishing, publishing), *pairs):
+            if writer.to and WebRoot(writer.to).would_overwrite(reader.source):
+                raise CardwatchError(
+                    f"publishing to {writer.to} would overwrite the source file {reader.source}; "
+                    "keep the source outside the web root"
+                )
+
+    def likely_leaks(self, publishing: Publishing) -> list[str]:
+        """Text in a card file that reads like the agent's instructions, to show before `own` makes it public."""
+        publishing = _checked(publishing)
+        return leaks(lint_contract(read_contract(publishing)[0], publishing.url)[1])
 
     def own(
         self, name: str, publishing: Publishing, *, key_file: str = "", new_key: bool = False, unsigned: bool = False
     ) -> tuple[str, list[str]]:
         """Take a card file as ours and publish it. Returns its name, and what to know before an incident."""
-        from cardwatch.publish.drafts import FOREIGN_SIGNATURE
-
         publishing = _checked(publishing)
         contract, came_signed = read_contract(publishing)
         faults, warnings = lint_contract(contract, publishing.url)
@@ -126,6 +162,13 @@ class Owned(Operations):
                 if key:
                     self._publisher.add_key(editing, key)
         notes = [f"{each.path or 'the card'}: {each.message}" for each in warnings if each.severity != "note"]
+        if len(contract.body) > MAX_CARD_BYTES - _ROOM_FOR_A_DEGRADE:
+            notes.append("the card is close to 64 KiB; a degrade or a signature may take it past what clients accept")
+        if not key and (kept := self._publisher.keyring.newest(name)):
+            notes.append(
+                f"an earlier {name} was signed, and its peers will see a lost signature; "
+                f"to sign as before, run `cardwatch keys new {name} --key {kept}`"
+            )
         return name, self._reachability(publishing) + patches.inexpressible(contract.card) + notes
 
     def _reachability(self, publishing: Publishing) -> list[str]:
@@ -147,11 +190,15 @@ class Owned(Operations):
             )
             if faults and publishing.url != editing.state.publishing.url:
                 raise Refused(f"refused to publish {name} at {publishing.url}: {'; '.join(faults)}")
-            if publishing.to != editing.state.publishing.to:
-                self._publisher.leave_web_root(editing.state)
-            if not publishing.health_url:
-                editing.state.degrades = {by: each for by, each in editing.state.degrades.items() if by == PERSON}
-            editing.state.publishing = publishing
+            state, moved = editing.state, publishing.to != editing.state.publishing.to
+            if moved and state.keys:
+                self._publisher.spare_foreign_keys(replace(state, publishing=publishing, written=[]))
+            if moved:
+                self._publisher.leave_web_root(editing)
+            if not publishing.health_url and PROBE in state.degrades:
+                del state.degrades[PROBE]
+                self._publisher.mirror(editing, "health-degraded", None)
+            state.publishing = publishing
 
     def draft(self, name: str) -> Draft:
         """The file's current content, with what the gate makes of it."""
@@ -168,41 +215,69 @@ class Owned(Operations):
         """Publish exactly this draft or rollback, if the gate lets it through."""
         self._publisher.publish(draft, confirmed=confirmed, override=override, reason=reason)
 
-    def preview_degrade(self, name: str, degrade: Degrade) -> DegradePreview:
-        """A degrade that names no limit and no skill makes the card unavailable. It replaces the person's last one."""
-        agent, state = self._publisher.load(name)
-        card = self._publisher.contract(agent, state.contracts[-1]).card
-        if degrade.skills and card.dialect == Dialect.PEER_CARD:
+    def _check_degrade(self, name: str, degrade: Degrade, cards: Sequence[Card]) -> None:
+        if degrade.skills and cards[0].dialect == Dialect.PEER_CARD:
             raise Refused(f"{name} is a peer card, which cannot withdraw one skill; degrade the whole card instead")
-        if degrade.calls_per_minute is not None and degrade.calls_per_minute < 1:
-            raise CardwatchError("calls per minute must be at least 1; for none at all, leave the limit out")
+        if degrade.calls_per_minute is not None and not 1 <= degrade.calls_per_minute <= _MOST_CALLS:
+            raise CardwatchError(
+                f"calls per minute must be from 1 to {_MOST_CALLS:,}; for none at all, leave the limit out"
+            )
+        served = dict.fromkeys(skill.id for card in cards for skill in card.skills)
         for skill in degrade.skills:
-            if skill not in card.skills_by_id:
+            if skill not in served:
                 raise CardwatchError(
-                    f"{name} has no skill '{skill}'{nearest(skill, card.skills_by_id)}; "
-                    f"it has {listing(card.skills_by_id)}"
+                    f"{name} has no skill '{skill}'{nearest(skill, served)}; it has {listing(served) or 'none'}"
                 )
-        if not (degrade.skills or degrade.calls_per_minute):
-            degrade = replace(degrade, unavailable=True)
-        after = overlaid(card, replace(state, degrades=state.degrades | {PERSON: degrade}))
-        return DegradePreview(
-            name, degrade, state.contracts[-1], overlaid(card, state), after, patches.what_clients_notice(card, degrade)
+
+    def preview_degrade(self, name: str, degrade: Degrade, *, adding: bool = False) -> DegradePreview:
+        """A degrade that names no limit and no skill makes the card unavailable.
+
+        It replaces the person's last one, or with `adding` keeps all that that one took away.
+        """
+        agent, state = self._publisher.load(name)
+        revisions = state.contracts[-1], *(major.revision for major in state.old_majors.values())
+        cards = [self._publisher.contract(agent, revision).card for revision in revisions]
+        self._check_degrade(name, degrade, cards)
+        reason = visible(" ".join(degrade.reason.split()))
+        notes = [f"The reason is cut to {MAX_REASON} characters."] if len(reason) > MAX_REASON else []
+        degrade = replace(
+            degrade,
+            unavailable=degrade.unavailable or not (degrade.skills or degrade.calls_per_minute),
+            skills=tuple(dict.fromkeys(degrade.skills)),
+            reason=shorten(reason, MAX_REASON),
         )
+        standing = state.degrades.get(PERSON)
+        if adding and standing and (standing.until is None or standing.until > time.time()):
+            asked, degrade = degrade, patches.added_to(standing, degrade)
+            if replace(degrade, reason=asked.reason) != asked:
+                notes.append(f"This adds to the degrade that {name} already has; give --replace to start afresh.")
+        before, after = (
+            overlaid(cards[0], each) for each in (state, replace(state, degrades=state.degrades | {PERSON: degrade}))
+        )
+        notes += patches.what_clients_notice(cards[0], degrade)
+        return DegradePreview(name, degrade, state.contracts[-1], before, after, notes)
 
     def degrade(self, previews: Sequence[DegradePreview]) -> None:
-        """Publish these previews, all or none."""
-        with self._store.transaction():
-            for preview in previews:
-                if self.state(preview.name).contracts[-1] != preview.revision:
-                    raise Refused(f"{preview.name} was published by someone else since this preview; look at it again")
-                self._publisher.degrade(preview.name, preview.degrade)
+        """Publish these previews. One that fails is raised after the others are out."""
+        by_name = {preview.name: preview for preview in previews}
+
+        def publish(name: str) -> None:
+            with self._store.transaction():
+                if self.state(name).contracts[-1] != by_name[name].revision:
+                    raise Refused(f"{name} was published by someone else since this preview; look at it again")
+                self._publisher.degrade(name, by_name[name].degrade)
+
+        _for_each(list(by_name), publish)
 
     def restore(self, names: Sequence[str]) -> None:
         """Lift the person's degrade of each card. One that a health probe made stays until the probe passes."""
-        with self._store.transaction():
-            for name in names:
+
+        def lift(name: str) -> None:
+            with self._store.transaction():
                 if PERSON in self.state(name).degrades:
                     self._publisher.degrade(name, None)
+
+        _for_each(names, lift)
 
     def new_key(self, name: str, key_file: str = "") -> None:
         key = _key(key_file)
@@ -224,28 +299,45 @@ class Owned(Operations):
         self._publisher.remove(name)
 
     def confirm(self, names: Sequence[str], *, counts: bool = False) -> list[Confirmation]:
-        """Read each card back from its targets."""
+        """Read each card back from its targets, having first finished any write that was cut short."""
+        for name in names:
+            self._publisher.write_targets(name)
         states = {name: self.state(name) for name in names}
         engine = self._context.engine().address
-        serving = {name: engine if engine and engine_serves(self._publisher, name, engine) else "" for name in states}
-        urls = {name: state.publishing.url for name, state in states.items() if state.publishing.url}
-        sightings = self._context.online(lambda fetcher: _look_at_all(fetcher, urls)) if urls else {}
+        serving = served_by_engine(self._publisher, states, engine) if engine else set()
+        public = {name: state for name, state in states.items() if state.publishing.url}
+        try:
+            sightings = self._context.online(lambda fetcher: _look_at_all(fetcher, public)) if public else {}
+        except CardwatchError as error:  # such as a missing CA file: the card is published all the same
+            sightings = dict.fromkeys(public, Sighting(problem=str(error)))
         return [
             record_read_back(
-                self._publisher, name, state.recent_digests[-1], serving[name], sightings.get(name), counts=counts
+                self._publisher,
+                name,
+                state.recent_digests[-1],
+                engine if name in serving else "",
+                sightings.get(name),
+                counts=counts,
             )
             for name, state in states.items()
         ]
 
     def tend(self, names: Sequence[str]) -> list[Confirmation]:
         """What the engine does for owned cards on each interval, done once."""
-        for name in names:
-            run_card_timers(self._publisher, name, self.state(name), time.time())
-            self._publisher.write_targets(name)
-        return self.confirm(names, counts=True)
+        from cardwatch.publish.drafts import follow_source
+
+        def keep(name: str) -> None:
+            follow_source(self._publisher, self._context.prover, name)
+            run_card_timers(self._publisher, name, time.time())
+
+        try:
+            _for_each(names, keep)
+        finally:
+            confirmations = self.confirm(names, counts=True)
+        return confirmations
 
 
-async def _look_at_all(fetcher: "Fetcher", urls: Mapping[str, str]) -> dict[str, Sighting]:
+async def _look_at_all(fetcher: "Fetcher", states: Mapping[str, OwnedState]) -> dict[str, Sighting]:
     import asyncio
 
-    return dict(zip(urls, await asyncio.gather(*(look(fetcher, url) for url in urls.values())), strict=True))
+    return dict(zip(states, await asyncio.gather(*(look(fetcher, state) for state in states.values())), strict=True))

@@ -1,20 +1,40 @@
 """Drafts: the operator's file, or the previous contract, held up against what is published."""
 
+import hashlib
+from contextlib import suppress
+
+from cardwatch.cards.model import Card, Dialect
 from cardwatch.changes.compare import compare_content
 from cardwatch.changes.needs import Need
 from cardwatch.changes.proofs import Prover
-from cardwatch.errors import CardwatchError, StoreError
+from cardwatch.errors import AgentCardError, CardwatchError, StoreError
 from cardwatch.net.addresses import CARD_PATH, card_url
-from cardwatch.publish.gate import Draft, lint_contract, read_contract
-from cardwatch.publish.publisher import ENGINE, Publisher, source_digest
+from cardwatch.publish.gate import UNSIGNABLE_DIALECT, Draft, lint_contract, read_contract, read_source
+from cardwatch.publish.publisher import ENGINE, Publisher
 from cardwatch.publish.state import OwnedState
 from cardwatch.store.agents import Agent, one_line
 
-FOREIGN_SIGNATURE = (
-    "the card is signed by a key that cardwatch lacks, and any change would break that signature; "
-    "give --key FILE or --new-key to sign it, or --unsigned to publish it without"
-)
 UNREADABLE = "unreadable"
+
+
+def _digest(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
+
+
+def source_digest(source: str) -> str:
+    with suppress(CardwatchError):
+        return _digest(read_source(source))
+    return ""
+
+
+def _signing_faults(card: Card) -> list[str]:
+    from cardwatch.trust.sign import sign
+
+    try:
+        sign(card.document, (), for_sdk=False)
+    except AgentCardError as error:
+        return [str(error)]
+    return [UNSIGNABLE_DIALECT] if card.dialect == Dialect.PEER_CARD else []
 
 
 def _needs(publisher: Publisher, agent: Agent, state: OwnedState) -> list[Need]:
@@ -28,9 +48,12 @@ def draft_from_file(publisher: Publisher, prover: Prover, name: str) -> Draft:
     faults, warnings = lint_contract(contract, state.publishing.url)
     if came_signed and not state.keys and not state.drop_foreign_signature:
         faults.append(f"the file is now signed by a key that cardwatch lacks; run `cardwatch keys new {name}`")
-    changes = compare_content(published, contract, prover)
-    needs = _needs(publisher, agent, state)
-    return Draft(name, contract, published, state.contracts[-1], changes, faults, warnings, needs)
+    if state.keys:
+        faults += _signing_faults(contract.card)
+    known = lint_contract(published, state.publishing.url)[1] if warnings else []
+    changes, needs = compare_content(published, contract, prover), _needs(publisher, agent, state)
+    new = [each for each in warnings if each not in known]
+    return Draft(name, contract, published, state.contracts[-1], changes, faults, warnings, needs, new_warnings=new)
 
 
 def draft_of_rollback(publisher: Publisher, prover: Prover, name: str) -> Draft:
@@ -40,27 +63,38 @@ def draft_of_rollback(publisher: Publisher, prover: Prover, name: str) -> Draft:
     earlier, published = (publisher.contract(agent, revision) for revision in state.contracts[-2:])
     changes = compare_content(published, earlier, prover)
     needs = _needs(publisher, agent, state)
-    return Draft(name, earlier, published, state.contracts[-1], changes, needs=needs, rollback_to=state.contracts[-2])
+    in_file = published  # what a file that cannot be read just now is likeliest to hold
+    with suppress(CardwatchError):
+        in_file, _ = read_contract(state.publishing)
+    before, latest = state.contracts[-2:]
+    faults = _signing_faults(earlier.card) if state.keys else []
+    held = _digest(in_file.body)
+    return Draft(name, earlier, published, latest, changes, faults, needs=needs, rollback_to=before, holds_back=held)
+
+
+def _why_it_waits(draft: Draft) -> str:
+    if refusal := draft.refusal(confirmed=True):
+        return refusal
+    warned = [f"{each.path}: {each.message}" for each in draft.new_warnings if each.severity != "note"]
+    return "; ".join([draft.changes[0].summary if draft.changes else "only the order changed", *warned[:1]])
 
 
 def follow_source(publisher: Publisher, prover: Prover, name: str) -> None:
     """Note how the file now differs, and publish it if the operator opted in and it is compatible."""
-    _, state = publisher.load(name)
     try:
         draft = draft_from_file(publisher, prover, name)
-        level, summary = "", ""
-        if draft.differs:
-            if state.publishing.auto_publish and draft.compatible and source_digest(state) != state.held_source:
-                publisher.publish(draft, reason="the file changed", who=ENGINE)
-                return
-            level = draft.level or "cosmetic"
-            summary = draft.refusal(confirmed=True) or (
-                draft.changes[0].summary if draft.changes else "only the order changed"
-            )
+        level, summary = (draft.level or "cosmetic", _why_it_waits(draft)) if draft.differs else ("", "")
+        if draft.differs and draft.compatible:
+            with publisher.store.transaction():
+                state = publisher.load(name)[1]
+                if state.publishing.auto_publish and _digest(draft.contract.body) != state.held_source:
+                    publisher.publish(draft, reason="the file changed", who=ENGINE)
+                    return
     except StoreError:
         raise
     except CardwatchError as error:  # half-written or deleted: what is served stays as it is
         level, summary = UNREADABLE, str(error)
+    state = publisher.load(name)[1]
     if (level, one_line(summary, 500)) != (state.draft_level, state.draft):
         with publisher.noting(name) as editing:
             editing.state.draft_level, editing.state.draft = level, one_line(summary, 500)

@@ -2,14 +2,19 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping, Sequence
+from email.utils import formatdate
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from cardwatch.cards.document import JsonObject, parse_json, write_json
 from cardwatch.cards.reader import read_card
 from cardwatch.errors import AgentCardError, NotACard
 from cardwatch.net.addresses import CARD_PATH, KEYS_PATH, OLD_CARD_PATH
+from cardwatch.publish.patches import deprecated_since
+from cardwatch.times import parse_date
 
 Scope = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Scope]]
@@ -17,6 +22,7 @@ Send = Callable[[Scope], Awaitable[None]]
 Headers = list[tuple[bytes, bytes]]
 
 MAX_AGE = 10
+_OLD_MAJOR = re.compile(r"/(v\d{1,9}(?:\.\d{1,9})?)(/.*)")
 _METHODS = b"GET, HEAD, OPTIONS"
 _ANY_ORIGIN = (b"access-control-allow-origin", b"*")
 _EMPTY = (b"content-length", b"0")
@@ -27,6 +33,27 @@ _PREFLIGHT = [
     (b"access-control-allow-headers", b"*, authorization, if-none-match, a2a-version"),
     (b"access-control-max-age", b"86400"),
 ]
+
+
+def sunset_headers(deprecated: float, sunset: float, successor: str) -> Headers:
+    return [
+        (b"deprecation", b"@%d" % deprecated),
+        (b"sunset", formatdate(sunset, usegmt=True).encode()),
+        (b"link", b'<%s>; rel="successor-version"' % quote(successor, safe=":/?&=%@+,;[]").encode()),
+    ]
+
+
+def _card_headers(body: bytes) -> Headers:
+    card = read_card(body)
+    since = deprecated_since(card)
+    if since and card.deprecation and (sunset := parse_date(card.deprecation.sunset)):
+        return sunset_headers(since, sunset, card.deprecation.successor)
+    return []
+
+
+def _key_set_headers(body: bytes) -> Headers:
+    parse_json(body)
+    return []
 
 
 class Document:
@@ -90,8 +117,8 @@ async def _decline(scope: Scope, receive: Receive, send: Send) -> None:
 class _FollowedFile:
     """The file's current content, or its last good content while it is missing or broken."""
 
-    def __init__(self, path: Path, check: Callable[[bytes], object], max_age: int) -> None:
-        self._path, self._check, self._max_age = path, check, max_age
+    def __init__(self, path: Path, headers_of: Callable[[bytes], Headers], max_age: int) -> None:
+        self._path, self._headers_of, self._max_age = path, headers_of, max_age
         self._stamp: tuple[int, ...] = ()
         self._document: Document | None = None
 
@@ -101,8 +128,7 @@ class _FollowedFile:
             stamp = status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
             if stamp != self._stamp:
                 self._stamp, body = stamp, self._path.read_bytes()
-                self._check(body)
-                self._document = Document(body, max_age=self._max_age)
+                self._document = Document(body, self._headers_of(body), self._max_age)
         except (OSError, NotACard):
             pass
         return self._document
@@ -112,12 +138,14 @@ class CardEndpoint:
     """An ASGI app that serves one card at /.well-known/agent-card.json and agent.json.
 
     Give it a card, or the path of the folder that `cardwatch own --to` writes (or of the card file in it). With a
-    path it follows that file and the key set beside it, so a degrade in the dashboard reaches the agent's own app.
+    path it follows that file, its key set and any older major, so a degrade in the dashboard reaches the agent's app.
     """
 
     def __init__(self, card: Mapping[str, Any] | bytes | str | os.PathLike[str], *, max_age: int = MAX_AGE) -> None:
         self._max_age = max_age
         self._sources: dict[str, Callable[[], Document | None]] = {}
+        self._root: Path | None = None
+        self._old_majors: dict[str, CardEndpoint] = {}
         if isinstance(card, (Mapping, bytes)):
             self.serve(card)
         else:
@@ -127,28 +155,40 @@ class CardEndpoint:
         """Replace what is published."""
         body = card if isinstance(card, bytes) else write_json(dict(card), compact=True)
         try:
-            read_card(body)
+            document = Document(body, _card_headers(body), self._max_age)
         except NotACard as error:
             raise AgentCardError(f"cannot serve this as a card: {error}") from None
-        document = Document(body, max_age=self._max_age)
         keys = Document(write_json(key_set, compact=True), max_age=self._max_age) if key_set else None
         self._sources = {CARD_PATH: lambda: document, OLD_CARD_PATH: lambda: document, KEYS_PATH: lambda: keys}
+        self._root = None
 
     def follow(self, path: str | os.PathLike[str]) -> None:
-        root = Path(path).absolute()
+        root = Path(path).expanduser().absolute()
         file = root if root.suffix == ".json" else root / CARD_PATH.lstrip("/")
-        card = _FollowedFile(file, read_card, self._max_age)
-        keys = _FollowedFile(file.with_name("jwks.json"), parse_json, self._max_age)
+        card = _FollowedFile(file, _card_headers, self._max_age)
+        keys = _FollowedFile(file.with_name("jwks.json"), _key_set_headers, self._max_age)
         card.current()
+        keys.current()
         self._sources = {CARD_PATH: card.current, OLD_CARD_PATH: card.current, KEYS_PATH: keys.current}
+        self._root, self._old_majors = file.parent.parent if file.parent.name == ".well-known" else None, {}
+
+    def _at(self, path: str) -> Document | None:
+        if source := self._sources.get(path):
+            return source()
+        match = _OLD_MAJOR.fullmatch(path)
+        # An old major goes with its file: its sunset is no accident to be bridged.
+        if not (match and self._root and os.path.exists(self._root / f"{match[1]}{CARD_PATH}")):
+            return None
+        if match[1] not in self._old_majors:
+            self._old_majors[match[1]] = CardEndpoint(self._root / match[1], max_age=self._max_age)
+        return self._old_majors[match[1]]._at(match[2])
 
     def _find(self, scope: Scope) -> Document | None:
-        path = scope["path"]
         # Mounted in another app, the path may still start with the mount point, which may itself be /.well-known.
-        source = self._sources.get(path) or self._sources.get(
-            path.removeprefix(scope.get("root_path", "").removesuffix("/.well-known"))
-        )
-        return source() if source else None
+        path, mount = scope["path"], scope.get("root_path", "")
+        if mount.endswith("/.well-known") and not path.startswith(mount):
+            path = mount + path
+        return self._at(path.removeprefix(mount.removesuffix("/.well-known")))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await respond(scope, receive, send, self._find)

@@ -1,6 +1,7 @@
 """The gate between the operator's file and what is published. It sees contracts only, never a degrade."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from cardwatch.cards.document import JsonObject, write_json
@@ -14,20 +15,26 @@ from cardwatch.changes.rules import REMARKS, Level
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError, NotACard, Refused
 from cardwatch.files import read_file
+from cardwatch.publish.limits import MAX_CARD_BYTES, MAX_SKILLS
 from cardwatch.publish.patches import with_endpoint
 from cardwatch.publish.state import Publishing
 from cardwatch.text import listing
 from cardwatch.trust.signatures import unsigned_part
 
-MAX_SKILLS = 64
-MAX_CARD_BYTES = 64 * 1024
+UNSIGNABLE_DIALECT = "a peer card allows no other members, so it cannot carry a signature"
 _REFUSING_RULES = ("secret", "listen-address")
+
+
+def read_source(source: str) -> bytes:
+    if os.path.exists(source) and not os.path.isfile(source):  # reading a pipe would wait for ever
+        raise CardwatchError(f"{source} is not a file that can be followed; save the card in one")
+    return read_file(source)
 
 
 def read_contract(publishing: Publishing) -> tuple[Snapshot, bool]:
     """The contract in the operator's file, and whether the file came signed."""
     try:
-        card = read_card(read_file(publishing.source))
+        card = read_card(read_source(publishing.source))
     except NotACard as error:
         raise CardwatchError(f"{publishing.source} is not a card: {error}") from None
     if card.duplicate_members:
@@ -37,7 +44,7 @@ def read_contract(publishing: Publishing) -> tuple[Snapshot, bool]:
     return Snapshot(read_card(body), body), bool(card.document.get("signatures"))
 
 
-def size_faults(contract: Snapshot) -> list[str]:
+def _size_faults(contract: Snapshot) -> list[str]:
     faults = []
     if len(contract.card.skills) > MAX_SKILLS:
         faults.append(f"the card has {len(contract.card.skills)} skills, over the limit of {MAX_SKILLS}")
@@ -54,7 +61,12 @@ def lint_contract(contract: Snapshot, url: str) -> tuple[list[str], list[Finding
     refusing = (*_REFUSING_RULES, "local-endpoint") if public else _REFUSING_RULES
     findings = lint_card(contract.card, url if public else "")
     faults = [f"{each.path}: {each.message}" for each in findings if each.rule in refusing]
-    return size_faults(contract) + faults, [each for each in findings if each.rule not in refusing]
+    return _size_faults(contract) + faults, [each for each in findings if each.rule not in refusing]
+
+
+def leaks(warnings: Iterable[Finding]) -> list[str]:
+    """What should be looked at before it is public, since publishing cannot be taken back."""
+    return [f"{each.path}: {each.message}" for each in warnings if each.rule == "instructions"]
 
 
 def bumps_major(old: Card, new: Card) -> bool:
@@ -75,6 +87,8 @@ class Draft:
     warnings: list[Finding] = field(default_factory=list)
     needs: Sequence[Need] = ()
     rollback_to: int | None = None
+    holds_back: str = ""  # for a rollback: the digest of the contract that must not come back by itself
+    new_warnings: Sequence[Finding] = ()  # those that the published contract does not have
 
     @property
     def differs(self) -> bool:
@@ -103,7 +117,9 @@ class Draft:
 
     @property
     def compatible(self) -> bool:
-        return not (self.faults or self.breaks or self.needs_confirmation)
+        """Whether it may be published with nobody looking."""
+        suspect = leaks(self.new_warnings) or any(each.severity == "error" for each in self.new_warnings)
+        return not (self.faults or self.breaks or self.needs_confirmation or suspect)
 
     @property
     def version_to_use(self) -> str:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 from cardwatch.changes.change import change
 from cardwatch.net.failures import FetchError
 from cardwatch.publish.publisher import Publisher
-from cardwatch.publish.state import PROBE, Degrade, OwnedState
-from cardwatch.watch.desk import AlertDesk
+from cardwatch.publish.state import PROBE, Degrade
 
 if TYPE_CHECKING:
     from cardwatch.net.fetch import Fetcher
@@ -28,19 +27,19 @@ class HealthWatch:
         self._publisher, self._name = publisher, name
         self._streak = 0
 
-    def observe(self, state: OwnedState, problem: str) -> None:
+    def observe(self, problem: str) -> None:
+        publisher, state = self._publisher, self._publisher.load(self._name)[1]
         degraded, settings = PROBE in state.degrades, state.publishing
         self._streak = self._streak + 1 if bool(problem) != degraded else 0
         if self._streak < (settings.restore_after if degraded else settings.degrade_after):
             return
-        self._streak = 0
-        store = self._publisher.store
-        with store.transaction():
+        with publisher.store.transaction():
+            if not publisher.load(self._name)[1].publishing.health_url:  # with the probe gone, nothing would restore it
+                return
             # The cause may name an inner host, so it goes in our alert and not on the public card.
             degrade = Degrade(unavailable=True, reason="a health check is failing") if problem else None
-            self._publisher.degrade(self._name, degrade, PROBE, "health probe")
-            with self._publisher.noting(self._name) as editing:
-                desk = AlertDesk(store, editing.agent, editing.now)
+            publisher.degrade(self._name, degrade, PROBE, "health probe")
+            with publisher.noting(self._name) as editing:
                 fault = change("health-degraded", "", f"marked unavailable, because its health check fails: {problem}")
-                desk.mirror("health-degraded", fault if problem else None)
-                desk.finish()
+                publisher.mirror(editing, "health-degraded", fault if problem else None)
+        self._streak = 0

@@ -1,11 +1,13 @@
 """Private keys on disk: keys/cards/NAME/THUMBPRINT.json, mode 0600. A file is never changed or deleted once written."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cardwatch.errors import CardwatchError
-from cardwatch.files import write_atomically
+from cardwatch.files import read_text, write_atomically
 from cardwatch.publish.state import KeyRecord
 
 if TYPE_CHECKING:
@@ -29,13 +31,21 @@ class Keyring:
             raise CardwatchError(f"cannot write the key {path}: {error.strerror}") from None
         return KeyRecord(key.thumbprint, key.kid, now)
 
-    def load(self, name: str, record: KeyRecord) -> "PrivateKey":
-        from cardwatch.trust.jws import PrivateKey
+    def newest(self, name: str) -> Path | None:
+        """The key file last written for a card of this name, even one that was removed since."""
+        return max((self._folder / "cards" / name).glob("*.json"), key=lambda path: path.stat().st_mtime, default=None)
 
-        path = self._path(name, record.thumbprint)
-        try:
-            return PrivateKey(json.loads(path.read_bytes()))
-        except (OSError, ValueError):
+    def load(self, name: str, records: Sequence[KeyRecord]) -> list["PrivateKey"]:
+        """Those that can be read. One is enough to sign with, and a lost file must not hold up a degrade."""
+        keys = []
+        for record in records:
+            from cardwatch.trust.jws import PrivateKey
+
+            with suppress(CardwatchError):
+                keys.append(PrivateKey.parse(read_text(self._path(name, record.thumbprint))))
+        if records and not keys:
             raise CardwatchError(
-                f"cannot read the signing key {path}; restore it, or run `cardwatch keys rotate {name} --revoke`"
-            ) from None
+                f"cannot read the signing key {self._path(name, records[0].thumbprint)}; "
+                f"restore it, or run `cardwatch keys rotate {name} --revoke`"
+            )
+        return keys

@@ -1,16 +1,25 @@
 """Edits to a contract, made on its raw JSON so that nothing in it is lost. Each dialect says things its own way."""
 
+import math
 from collections.abc import Iterable
 from copy import deepcopy
+from dataclasses import replace
 
 from cardwatch.cards import spellings
-from cardwatch.cards.document import Json, JsonObject, path_keys, value_at
+from cardwatch.cards.document import Json, JsonObject, leaves, path_keys, value_at
 from cardwatch.cards.members import Members
-from cardwatch.cards.model import AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, Card, Dialect
+from cardwatch.cards.model import (
+    AVAILABILITY_EXTENSION,
+    DEPRECATION_EXTENSION,
+    HINTS_EXTENSION,
+    SCHEMAS_EXTENSION,
+    Card,
+    Dialect,
+)
 from cardwatch.cards.urls import normalise
 from cardwatch.errors import Refused
-from cardwatch.publish.state import Degrade
-from cardwatch.times import iso
+from cardwatch.publish.state import Degrade, OldMajor
+from cardwatch.times import iso, parse_date
 
 _CALLS_PER_MINUTE = "calls per minute"
 
@@ -29,29 +38,39 @@ def _takes_extensions(card: Card) -> bool:
     )
 
 
+def _params(document: JsonObject, uri: str) -> JsonObject:
+    """The params of an extension, in place; empty if it has none."""
+    extensions = value_at(document, "/capabilities/extensions")
+    for each in extensions if isinstance(extensions, list) else ():
+        if isinstance(each, dict) and each.get("uri") == uri and isinstance(params := each.get("params"), dict):
+            return params
+    return {}
+
+
 def _set_extension(document: JsonObject, uri: str, description: str, params: JsonObject) -> None:
-    capabilities = document["capabilities"] = document.get("capabilities") or {}
-    extensions = capabilities.get("extensions") or []
-    ours = [each for each in extensions if isinstance(each, dict) and each.get("uri") == uri]
-    stated = ours[0].get("params") if ours else None
     # No `required: false`: the SDKs leave it out of the signed bytes, and absent means the same.
-    entry = {"uri": uri, "description": description, "params": (stated if isinstance(stated, dict) else {}) | params}
-    capabilities["extensions"] = [*(each for each in extensions if each not in ours), entry]
+    entry = {"uri": uri, "description": description, "params": _params(document, uri) | params}
+    capabilities = document["capabilities"] = document.get("capabilities") or {}
+    others = [each for each in capabilities.get("extensions") or [] if value_at(each, "/uri") != uri]
+    capabilities["extensions"] = [*others, entry]
 
 
 def with_endpoint(card: Card, url: str) -> JsonObject:
     """The preferred endpoint replaced, wherever the card repeats it."""
-    if not card.endpoints:
-        raise Refused(f"this {card.dialect} card has no endpoint for --endpoint to replace")
-    document, old = deepcopy(card.document), normalise(card.endpoints[0].url)
-    paths = [endpoint.path for endpoint in card.endpoints] + ["/url"]
-    paths += [
-        f"/additionalInterfaces/{index}/url" for index in range(len(value_at(document, "/additionalInterfaces") or ()))
+    document, old = deepcopy(card.document), normalise(card.endpoints[0].url) if card.endpoints else None
+    endpoints = {endpoint.path for endpoint in card.endpoints} | {"/url"}
+    paths = [
+        path
+        for path, value in leaves(document)
+        if (path in endpoints or "interfaces" in path_keys(path)[0].lower())
+        and isinstance(value, str)
+        and normalise(value) == old
     ]
+    if not paths:
+        raise Refused(f"this {card.dialect} card has no endpoint for --endpoint to replace; edit the file instead")
     for path in paths:
-        if isinstance(written := value_at(document, path), str) and normalise(written) == old:
-            parent, key = _parent(document, path)
-            parent[key] = url
+        parent, key = _parent(document, path)
+        parent[key] = url
     return document
 
 
@@ -67,6 +86,23 @@ def combined(degrades: Iterable[Degrade]) -> Degrade | None:
         skills=tuple(dict.fromkeys(skill for each in all_ for skill in each.skills)),
         reason="; ".join(each.reason for each in all_ if each.reason),
         until=None if None in ends else max(filter(None, ends)),
+    )
+
+
+def added_to(standing: Degrade, new: Degrade) -> Degrade:
+    """A further degrade brings nothing back: it may restate the limit and the reason, and the end of all it covers."""
+    both = combined((standing, new))
+    assert both
+    covers = new.unavailable or not (
+        standing.unavailable
+        or set(standing.skills) - set(new.skills)
+        or (standing.calls_per_minute and not new.calls_per_minute)
+    )
+    return replace(
+        both,
+        calls_per_minute=new.calls_per_minute or standing.calls_per_minute,
+        reason=new.reason or standing.reason,
+        until=new.until if covers else both.until,
     )
 
 
@@ -99,6 +135,9 @@ def with_degrade(card: Card, degrade: Degrade) -> JsonObject:
         if skill.id in degrade.skills:
             parent, key = _parent(document, skill.path)
             del parent[key]
+    for params in (_params(document, uri) for uri in (SCHEMAS_EXTENSION, HINTS_EXTENSION)):
+        if isinstance(params.get("skills"), list):  # a hint must name a skill that the card has
+            params["skills"] = [hint for hint in params["skills"] if value_at(hint, "/skillId") not in degrade.skills]
     until = iso(degrade.until) if degrade.until else ""
     withdrawn = list(dict.fromkeys([*card.availability.withdrawn, *degrade.skills]))
     if _takes_extensions(card):
@@ -122,13 +161,19 @@ def with_degrade(card: Card, degrade: Degrade) -> JsonObject:
     return document
 
 
-def with_deprecation(card: Card, sunset: float, successor: str) -> JsonObject:
-    document, notice = deepcopy(card.document), {"sunset": iso(sunset), "successor": successor}
+def with_deprecation(card: Card, major: OldMajor, successor: str) -> JsonObject:
+    document = deepcopy(card.document)
+    notice = {"since": iso(major.deprecated), "sunset": iso(major.sunset), "successor": successor}
     if _takes_extensions(card):
         _set_extension(document, DEPRECATION_EXTENSION, "This major version has a successor and an end.", notice)
     elif card.dialect != Dialect.PEER_CARD:
         document["deprecation"] = notice
     return document
+
+
+def deprecated_since(card: Card) -> float | None:
+    since = _params(card.document, DEPRECATION_EXTENSION).get("since") or value_at(card.document, "/deprecation/since")
+    return parse_date(since) if isinstance(since, str) else None
 
 
 def inexpressible(card: Card) -> list[str]:
@@ -149,6 +194,12 @@ def what_clients_notice(card: Card, degrade: Degrade) -> list[str]:
         notes.append(f"Plain clients no longer see {', '.join(now.skills)}.")
     elif degrade.skills and now.unavailable:
         notes.append("A card cannot be left without skills, so it is marked unavailable instead.")
+    if degrade.calls_per_minute and degrade.calls_per_minute >= card.limits.get(_CALLS_PER_MINUTE, math.inf):
+        notes.append(
+            f"The card already allows only {now.calls_per_minute} calls a minute; a degrade never raises that."
+        )
+        if not (now.unavailable or now.skills):
+            return notes
     if now.unavailable or now.calls_per_minute:
         if card.dialect == Dialect.PEER_CARD:
             notes.append("Every client of this dialect reads `available` and `limits`.")

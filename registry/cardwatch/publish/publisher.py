@@ -1,31 +1,28 @@
 """Changing an owned card. Each change renders and signs afresh in one transaction, then rewrites the web root."""
 
 import getpass
-import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import parse_json
 from cardwatch.cards.model import Dialect
 from cardwatch.cards.versions import parse_version, series
-from cardwatch.changes.change import change
+from cardwatch.changes.change import Change, change
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.config import Config
 from cardwatch.errors import CardwatchError, Refused
 from cardwatch.events import emit
-from cardwatch.files import read_file
 from cardwatch.home import Home
-from cardwatch.net.addresses import CARD_PATH
-from cardwatch.publish.gate import Draft, bumps_major
+from cardwatch.net.addresses import CARD_PATH, KEYS_PATH
+from cardwatch.publish.gate import UNSIGNABLE_DIALECT, Draft, bumps_major
 from cardwatch.publish.keyring import Keyring
 from cardwatch.publish.render import content_digest, render
 from cardwatch.publish.state import PERSON, Degrade, OldMajor, OwnedState
-from cardwatch.publish.webroot import withdraw, write_web_root
+from cardwatch.publish.webroot import WebRoot
 from cardwatch.store import Store
 from cardwatch.store.agents import OWNED, Agent, one_line
 from cardwatch.store.owned import Publication
@@ -43,12 +40,6 @@ def operator() -> str:
     with suppress(KeyError, OSError):
         return os.environ.get("SUDO_USER") or getpass.getuser()
     return "unknown"
-
-
-def source_digest(state: OwnedState) -> str:
-    with suppress(CardwatchError):
-        return hashlib.sha256(read_file(state.publishing.source)).hexdigest()
-    return ""
 
 
 def _major_path(version_label: str) -> str:
@@ -96,17 +87,18 @@ class Publisher:
                 editing.now, who or operator(), action, one_line(reason, 500), editing.state.contracts[-1]
             )
             self.store.owned.log(editing.agent.id, record)
+            self.store.database.after_commit(lambda: self.write_targets(name))
             self.store.database.after_commit(
                 lambda: emit("published", agent=name, action=action, who=record.who, reason=reason)
             )
-            self.store.database.after_commit(lambda: self.write_targets(name))
 
     def _serve(self, editing: Editing) -> None:
         agent, state = editing.agent, editing.state
-        keys = [self.keyring.load(agent.name, record) for record in state.keys]
+        keys = self.keyring.load(agent.name, state.keys)
+        state.lost_keys = [record.kid for record in state.keys if record.kid not in {key.kid for key in keys}]
         contract = self.contract(agent, state.contracts[-1])
         if keys and contract.card.dialect == Dialect.PEER_CARD:
-            raise Refused("a peer card allows no other members, so it cannot carry a signature")
+            raise Refused(UNSIGNABLE_DIALECT)
         served = render(state, lambda revision: self.contract(agent, revision).card, keys)
         self.store.owned.serve(agent.id, served)
         state.recent_digests = [*state.recent_digests, content_digest(parse_json(served[CARD_PATH]))][
@@ -126,42 +118,45 @@ class Publisher:
         )
 
     def write_targets(self, name: str) -> None:
-        """Rewrite the web root from the database. A failure becomes an alert, and the engine tries again."""
-        if not self.load(name)[1].unwritten:
+        """Rewrite a web root that is behind the database or has lost a file. A failure becomes an alert."""
+        state = self.load(name)[1]
+        if not (state.unwritten or WebRoot(state.publishing.to).lacks_any(state.written)):
             return
         # Under the write lock, so that two publishers cannot leave the older card in place.
         with self.noting(name) as editing:
-            state, served = editing.state, self.store.owned.served(name)
-            root, failure = Path(state.publishing.to), None
+            state, served, failure = editing.state, self.store.owned.served(name), None
+            if not state.publishing.to:
+                return
+            root = WebRoot(state.publishing.to)
             try:
-                write_web_root(root, served)
-                withdraw(root, [path for path in state.written if path not in served])
+                root.write(served)
+                root.withdraw(path for path in state.written if path not in served)
                 state.unwritten, state.written = False, list(served)
             except OSError as error:
-                failure = change("publish-failed", "", f"cannot write to {root}: {error.strerror}")
-                state.live_detail = failure.summary
-            desk = AlertDesk(self.store, editing.agent, editing.now)
-            desk.mirror("publish-failed", failure)
-            desk.finish()
+                failure = change("publish-failed", "", f"cannot write to {state.publishing.to}: {error.strerror}")
+                state.unwritten, state.live_detail = True, failure.summary
+            self.mirror(editing, "publish-failed", failure)
 
-    def adopt_contract(self, editing: Editing, draft: Draft) -> None:
+    def mirror(self, editing: Editing, rule: str, fault: Change | None) -> None:
+        """Keep the card's alert of this rule open while there is a fault."""
+        desk = AlertDesk(self.store, editing.agent, editing.now)
+        desk.mirror(rule, fault)
+        desk.finish()
+
+    def _adopt_contract(self, editing: Editing, draft: Draft) -> None:
         state, agent = editing.state, editing.agent
-        if state.contracts[-1] != draft.published_revision:
-            raise Refused(f"{agent.name} was published by someone else since this preview; look at it again")
         if draft.rollback_to:
             state.contracts.pop()
-            state.held_source = source_digest(state)
         else:
             summary = draft.changes[0].summary if draft.changes else "no change in meaning"
             state.contracts.append(
                 self.store.revisions.add(agent.id, draft.contract, editing.now, draft.level, summary)
             )
-            state.held_source = state.draft = state.draft_level = ""
-            if bumps_major(draft.published.card, draft.contract.card):
-                sunset = editing.now + self.config.deprecation_window
-                state.old_majors[_major_path(draft.published.card.version)] = OldMajor(
-                    draft.published_revision, editing.now, sunset
-                )
+        state.held_source, state.draft, state.draft_level = draft.holds_back, "", ""
+        if bumps_major(draft.published.card, draft.contract.card):
+            sunset = editing.now + self.config.deprecation_window
+            old = OldMajor(draft.published_revision, editing.now, sunset)
+            state.old_majors[_major_path(draft.published.card.version)] = old
         state.old_majors.pop(_major_path(draft.contract.card.version), None)
 
     def publish(
@@ -170,9 +165,12 @@ class Publisher:
         if refusal := draft.refusal(confirmed=confirmed, override=override):
             raise Refused(f"refused to publish {draft.name}: {refusal}")
         action = "rollback" if draft.rollback_to else "override" if draft.needs_override else "publish"
-        with self.republishing(draft.name, action, override if draft.needs_override else reason, who) as editing:
+        why = "; ".join(filter(None, (override if draft.needs_override else "", reason)))
+        with self.republishing(draft.name, action, why, who) as editing:
+            if editing.state.contracts[-1] != draft.published_revision:
+                raise Refused(f"{draft.name} was published by someone else since this preview; look at it again")
             if draft.differs or draft.rollback_to:
-                self.adopt_contract(editing, draft)
+                self._adopt_contract(editing, draft)
 
     def degrade(self, name: str, degrade: Degrade | None, by: str = PERSON, who: str = "") -> None:
         """Set or, with None, lift one party's degrade. The other party's stays."""
@@ -185,25 +183,52 @@ class Publisher:
 
     def add_key(self, editing: Editing, key: "PrivateKey", *, revoke: bool = False) -> None:
         """The keys it replaces co-sign for a full period, so that peers learn the new one from them."""
-        until = editing.now + self.config.key_rotation
-        record = self.keyring.save(editing.agent.name, key, editing.now)
-        older = [each for each in editing.state.keys if not revoke and each.thumbprint != record.thumbprint]
-        if any(each.kid == record.kid for each in older):
-            raise Refused(f"the key id '{record.kid}' is in use by another key of this card; give the new key its own")
+        name, until = editing.agent.name, editing.now + self.config.key_rotation
+        older = [each for each in editing.state.keys if not revoke and each.thumbprint != key.thumbprint]
+        if any(each.kid == key.kid for each in older):
+            raise Refused(f"the key id '{key.kid}' is in use by another key of this card; give the new key its own")
+        if len(older) == len(editing.state.keys):
+            self.keyring.load(name, older)  # with none of them to co-sign, this would be a revocation in disguise
+        self.spare_foreign_keys(editing.state, {key.thumbprint})
+        record = self.keyring.save(name, key, editing.now)
         older = [replace(each, signs_until=each.signs_until or until) for each in older]
         # Verifiers bound the signatures they try. The oldest key stays, since slow peers may know only that one.
         editing.state.keys = [record, *older[:-1][:2], *older[-1:]]
 
-    def leave_web_root(self, state: OwnedState) -> None:
+    def spare_foreign_keys(self, state: OwnedState, adding: Collection[str] = ()) -> None:
+        """A key set already in the web root may be a token service's, whose callers would all fail without it."""
+        root = WebRoot(state.publishing.to)
+        if not state.publishing.to or KEYS_PATH in state.written or (body := root.read(KEYS_PATH)) is None:
+            return
+        from cardwatch.trust.jws import read_key_set
+
+        with suppress(CardwatchError):
+            listed = {key.thumbprint for key in read_key_set(parse_json(body))}
+            if listed and listed <= {*adding, *(each.thumbprint for each in state.keys)}:
+                return
+        raise Refused(
+            f"{root.file(KEYS_PATH)} holds keys that are not this card's, and signing would overwrite it; "
+            "move it away, or give this card a --to folder of its own"
+        )
+
+    def leave_web_root(self, editing: Editing) -> None:
+        state, served = editing.state, self.store.owned.served(editing.agent.name)
+        if not state.publishing.to:
+            return
+        root = WebRoot(state.publishing.to)
+        unrecorded = [path for path, body in served.items() if root.read(path) == body]  # a write that was cut short
         try:
-            withdraw(Path(state.publishing.to), state.written)
+            root.withdraw([*state.written, *unrecorded])
         except OSError as error:
-            raise CardwatchError(f"cannot withdraw the card from {state.publishing.to}: {error.strerror}") from None
+            raise CardwatchError(
+                f"cannot withdraw the card from {state.publishing.to}: {error.strerror}; check its permissions"
+            ) from None
         state.written = []
+        self.mirror(editing, "publish-failed", None)
 
     def remove(self, name: str) -> None:
         with self.store.transaction():
-            agent, state = self.load(name)
-            self.leave_web_root(state)
-            self.store.owned.serve(agent.id, {})
-            self.store.agents.remove(agent.id)
+            editing = Editing(*self.load(name), time.time())
+            self.leave_web_root(editing)
+            self.store.owned.forget(editing.agent.id)
+            self.store.agents.remove(editing.agent.id)

@@ -1,20 +1,23 @@
 """Confirming that the world sees what was published."""
 
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import parse_json
+from cardwatch.cards.urls import origin_of
 from cardwatch.changes.change import change
-from cardwatch.errors import NotACard
-from cardwatch.net.addresses import CARD_PATH, card_url
+from cardwatch.errors import CardwatchError, NotACard
+from cardwatch.net.addresses import CARD_PATH, KEYS_PATH, card_url
 from cardwatch.net.failures import FetchError
-from cardwatch.net.local import read_from_engine
 from cardwatch.publish.publisher import Publisher
 from cardwatch.publish.render import content_digest
 from cardwatch.publish.state import OwnedState
+from cardwatch.publish.webroot import WebRoot
 from cardwatch.store.agents import one_line
-from cardwatch.watch.desk import AlertDesk
+from cardwatch.text import listing
 
 if TYPE_CHECKING:
     from cardwatch.net.fetch import Fetcher
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 LIVE, WAITING, UNCONFIRMED, NOT_SERVED = "live", "waiting", "unconfirmed", "not served"
 MISSES_UNTIL_ALERT = 3
 _ENGINE_PATIENCE = 3.0
+_TIME_LIMIT = 5.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Sighting:
     digest: str = ""
     problem: str = ""
     absent: bool = False
+    keyless: bool = False  # it is signed, but peers would find no key set
 
 
 @dataclass(frozen=True)
@@ -40,25 +45,49 @@ class Confirmation:
     detail: str
 
 
-async def look(fetcher: "Fetcher", url: str) -> Sighting:
+async def _fetch(fetcher: "Fetcher", url: str) -> object:
+    reply = await fetcher.request("GET", url, headers={}, time_limit=_TIME_LIMIT)
+    reply.ensure_success()
+    return parse_json(reply.body)
+
+
+async def _finds_keys(fetcher: "Fetcher", url: str, kids: set[str]) -> bool:
+    from cardwatch.trust.jws import read_key_set
+
+    beside = url.rpartition("/.well-known/")[0]
+    for base in dict.fromkeys(filter(None, (beside, origin_of(url)))):
+        with suppress(CardwatchError):
+            if kids & {key.kid for key in read_key_set(await _fetch(fetcher, base + KEYS_PATH))}:
+                return True
+    return False
+
+
+async def look(fetcher: "Fetcher", state: OwnedState) -> Sighting:
+    """Through any cache on the way, as a caller would."""
+    url, kids = card_url(state.publishing.url), {key.kid for key in state.keys}
     try:
-        reply = await fetcher.request("GET", card_url(url), headers={})
-        reply.ensure_success()
-        return Sighting(content_digest(parse_json(reply.body)))
+        digest = content_digest(await _fetch(fetcher, url))
     except NotACard as error:
         return Sighting(problem=str(error), absent=True)
-    except FetchError as error:
-        return Sighting(problem=str(error), absent=error.gone)
+    except CardwatchError as error:
+        return Sighting(problem=str(error), absent=isinstance(error, FetchError) and error.gone)
+    is_current = digest == state.recent_digests[-1]
+    return Sighting(digest, keyless=bool(kids) and is_current and not await _finds_keys(fetcher, url, kids))
 
 
-def engine_serves(publisher: Publisher, name: str, address: str) -> bool:
-    """Wait a moment for a running engine to pick the card up."""
+def served_by_engine(publisher: Publisher, names: Iterable[str], address: str) -> set[str]:
+    """Waits a moment for a running engine to pick these cards up."""
+    from cardwatch.net.local import read_from_engine
+
     deadline = time.monotonic() + _ENGINE_PATIENCE
-    while read_from_engine(address, f"/{name}{CARD_PATH}") != publisher.store.owned.served(name).get(CARD_PATH):
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.01)
-    return True
+    served: set[str] = set()
+    for name in names:
+        while read_from_engine(address, f"/{name}{CARD_PATH}") != publisher.store.owned.served(name).get(CARD_PATH):
+            if time.monotonic() > deadline:
+                return served
+            time.sleep(0.01)
+        served.add(name)
+    return served
 
 
 def _verdict(name: str, state: OwnedState, engine: str, sighting: Sighting | None) -> tuple[str, str]:
@@ -66,13 +95,13 @@ def _verdict(name: str, state: OwnedState, engine: str, sighting: Sighting | Non
     if state.unwritten:
         return NOT_SERVED, state.live_detail + (f"; the engine at {engine} has it" if engine else "")
     if sighting and sighting.digest == state.recent_digests[-1]:
-        return LIVE, card_url(url)
+        return LIVE, card_url(url) + (f"; peers cannot verify it until {KEYS_PATH} is served too" * sighting.keyless)
     if not engine and not root:
-        return NOT_SERVED, "no engine is serving it; start `cardwatch run`, or give `own` a --to DIR"
+        return NOT_SERVED, f"no engine is serving it; start `cardwatch run`, or `cardwatch configure {name} --to DIR`"
     if sighting is None:
         if engine:
             return LIVE, f"http://{engine}/{name}{CARD_PATH}"
-        return UNCONFIRMED, f"written to {root}; give `own` a --url to have it read back"
+        return UNCONFIRMED, f"written to {root}; `cardwatch configure {name} --url PUBLIC` has it read back"
     if sighting.problem:
         return NOT_SERVED if sighting.absent else UNCONFIRMED, f"{card_url(url)}: {sighting.problem}"
     ours = sighting.digest in state.recent_digests
@@ -82,24 +111,31 @@ def _verdict(name: str, state: OwnedState, engine: str, sighting: Sighting | Non
 def record_read_back(
     publisher: Publisher, name: str, expected: str, engine: str, sighting: Sighting | None, *, counts: bool
 ) -> Confirmation:
-    """`engine` is the address of an engine that serves the card. Only a read-back that `counts` leads to an alert."""
+    """`engine` is the address of an engine that serves the card. Only a read-back that `counts` is a miss."""
     _, state = publisher.load(name)
     live, detail = _verdict(name, state, engine, sighting)
-    detail = one_line(detail, 500)
-    missed = sighting is not None and live != LIVE
-    unchanged = (live, detail) == (state.live, state.live_detail) and not (missed and counts)
-    if unchanged or state.recent_digests[-1] != expected:  # the latter: published again while we looked
-        return Confirmation(name, live, detail)
+    missed = sighting is not None and sighting.digest != state.recent_digests[-1]
+    foreign = sighting is not None and sighting.digest not in ("", *state.recent_digests)
+    # A cache explains an earlier card or a gap for a while. Nothing explains a stranger's card where ours was.
+    certain = foreign and (counts or state.live == LIVE)
+    root = WebRoot(state.publishing.to)
+    if state.written and not state.unwritten and (file := root.overwritten(publisher.store.owned.served(name))):
+        live, detail = NOT_SERVED, f"something else overwrote {file}; `cardwatch configure {name}` writes it again"
+        missed = certain = True
+    if state.lost_keys and not state.unwritten:
+        detail += f"; the key {listing(state.lost_keys)} cannot be read, so the others sign alone"
+    found = Confirmation(name, live, one_line(detail, 500))
+    if (found.state, found.detail) == (state.live, state.live_detail) and not (missed and counts):
+        return found
     with publisher.noting(name) as editing:
-        state = editing.state
-        replaced = state.live == LIVE and sighting and sighting.digest and sighting.digest not in state.recent_digests
-        state.misses = MISSES_UNTIL_ALERT if replaced else state.misses + counts if missed else 0
+        unwritten, state = state.unwritten, editing.state
+        if (state.recent_digests[-1], state.unwritten) != (expected, unwritten):  # it moved on while we looked
+            return found
+        state.misses = MISSES_UNTIL_ALERT if certain else min(state.misses + counts, MISSES_UNTIL_ALERT) * missed
         state.live = live
-        if not state.unwritten:
-            state.live_detail = detail
-        if not missed or state.misses >= MISSES_UNTIL_ALERT:
-            desk = AlertDesk(publisher.store, editing.agent, editing.now)
-            differs = change("public-card-differs", "", f"the public card is not the published one: {detail}")
-            desk.mirror("public-card-differs", differs if missed else None)
-            desk.finish()
-    return Confirmation(name, live, detail)
+        if not unwritten:
+            state.live_detail = found.detail
+        if not missed or (state.misses == MISSES_UNTIL_ALERT and not unwritten):
+            differs = change("public-card-differs", "", f"the public card is not the published one: {found.detail}")
+            publisher.mirror(editing, "public-card-differs", differs if missed else None)
+    return found

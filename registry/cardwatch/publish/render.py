@@ -2,17 +2,23 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import Json, JsonObject, fingerprint, write_json
-from cardwatch.cards.model import Card
+from cardwatch.cards.model import Card, Dialect
 from cardwatch.cards.reader import read_document
 from cardwatch.net.addresses import CARD_PATH, KEYS_PATH, card_url
+from cardwatch.publish.limits import MAX_CARD_BYTES
 from cardwatch.publish.patches import combined, with_degrade, with_deprecation
 from cardwatch.publish.state import OwnedState
+from cardwatch.text import shorten
 
 if TYPE_CHECKING:
     from cardwatch.trust.jws import PrivateKey
+
+
+_BYTES_A_KEY = 1800  # two signatures by a 4096-bit RSA key
 
 
 def content_digest(document: Json) -> str:
@@ -27,22 +33,32 @@ def successor_url(state: OwnedState) -> str:
 
 def overlaid(contract: Card, state: OwnedState) -> JsonObject:
     degrade = combined(state.degrades.values())
-    return with_degrade(contract, degrade) if degrade else contract.document
+    if degrade is None:
+        return contract.document
+    document = with_degrade(contract, degrade)
+    excess = len(write_json(document, compact=True)) + _BYTES_A_KEY * len(state.keys) - MAX_CARD_BYTES
+    if excess <= 0 or not degrade.reason:
+        return document
+    # A degrade is never refused, so on a card near the size limit the reason gives way.
+    room = len(degrade.reason) - excess - len("…".encode())
+    return with_degrade(contract, replace(degrade, reason=shorten(degrade.reason, room) if room > 1 else ""))
 
 
 def render(state: OwnedState, contract_of: Callable[[int], Card], keys: Sequence["PrivateKey"]) -> dict[str, bytes]:
     """Every document to serve, by path below the card's base URL, each key set ahead of its card."""
     contracts = {"": contract_of(state.contracts[-1])}
     for path, major in state.old_majors.items():
-        deprecated = with_deprecation(contract_of(major.revision), major.sunset, successor_url(state))
+        deprecated = with_deprecation(contract_of(major.revision), major, successor_url(state))
         contracts[f"/{path}"] = read_document(deprecated)
     served = {}
     for base, contract in contracts.items():
         document = overlaid(contract, state)
-        if keys:
+        if keys and contract.dialect != Dialect.PEER_CARD:
             from cardwatch.trust.sign import sign
 
-            document = sign(document, keys, for_sdk=contract.dialect.official)
+            document = sign(
+                document, keys, for_sdk=contract.dialect != Dialect.CAPABILITY_LIST
+            )  # the SDK cannot read those
             served[base + KEYS_PATH] = write_json({"keys": [key.public() for key in keys]}, compact=True)
         served[base + CARD_PATH] = write_json(document, compact=True)
     return served

@@ -1,10 +1,10 @@
 """Every owned card of a registry, as the engine serves them. They are held in memory and outlive a failing disk."""
 
-from email.utils import formatdate
+from collections import Counter
 
-from cardwatch.cards.urls import split
+from cardwatch.cards.urls import host_of, split
 from cardwatch.net.addresses import CARD_PATH
-from cardwatch.publish.endpoint import Document, Headers, Receive, Scope, Send, respond
+from cardwatch.publish.endpoint import Document, Headers, Receive, Scope, Send, respond, sunset_headers
 from cardwatch.publish.render import successor_url
 from cardwatch.publish.state import OwnedState
 from cardwatch.publish.webroot import with_old_name
@@ -13,13 +13,12 @@ from cardwatch.store import Store
 
 def _sunset_headers(state: OwnedState, path: str) -> Headers:
     major = state.old_majors.get(path.split("/")[1])
-    if major is None:
-        return []
-    return [
-        (b"deprecation", b"@%d" % major.deprecated),
-        (b"sunset", formatdate(major.sunset, usegmt=True).encode()),
-        (b"link", b'<%s>; rel="successor-version"' % successor_url(state).encode()),
-    ]
+    return sunset_headers(major.deprecated, major.sunset, successor_url(state)) if major else []
+
+
+def _hosts(state: OwnedState) -> set[bytes]:
+    url = state.publishing.url
+    return {split(url).netloc.lower().encode(), host_of(url).encode()} - {b""}
 
 
 class Site:
@@ -33,18 +32,20 @@ class Site:
         serial = self._store.owned.serial()
         if serial == self._serial:
             return
+        states = {name: OwnedState.from_json(stored) for name, stored in self._store.owned.states().items()}
+        cards_on_host = Counter(host for state in states.values() for host in _hosts(state))
         by_path, by_host = {}, {}
-        for name, stored in self._store.owned.states().items():
-            state = OwnedState.from_json(stored)
-            public = split(state.publishing.url)
-            base = public.path.partition("/.well-known/")[0].rstrip("/")
+        for name, state in states.items():
+            public, hosts = split(state.publishing.url).path, _hosts(state)
+            base = public.partition("/.well-known/")[0].rstrip("/")
             for path, body in with_old_name(self._store.owned.served(name)).items():
                 by_path[f"/{name}{path}"] = document = Document(body, _sunset_headers(state, path))
-                for host in {public.netloc.lower().encode(), (public.hostname or "").encode()} - {b""}:
+                for host in hosts:
                     by_host[host, base + path] = document
-                    by_host.setdefault((host, path), document)
-                    if path == CARD_PATH and public.path.endswith(".json"):
-                        by_host[host, public.path] = document
+                    if cards_on_host[host] == 1:  # on a shared host, a caller could get the wrong agent
+                        by_host[host, path] = document
+                    if path == CARD_PATH and public.endswith(".json"):
+                        by_host[host, public] = document
         self._serial, self._by_path, self._by_host = serial, by_path, by_host
 
     def _find(self, scope: Scope) -> Document | None:

@@ -1,28 +1,58 @@
 """What time alone changes about an owned card: a degrade ends, an old major sets, a key is rotated or retired."""
 
+import math
+from dataclasses import replace
+
 from cardwatch.publish.publisher import ENGINE, Publisher
 from cardwatch.publish.state import OwnedState
 
 
-def _due(state: OwnedState, rotation: float, now: float) -> list[str]:
-    checks = {
-        "a degrade ended": any(each.until and each.until <= now for each in state.degrades.values()),
-        "an old major reached its sunset": any(each.sunset <= now for each in state.old_majors.values()),
-        "an old key retired": any(each.signs_until and each.signs_until <= now for each in state.keys),
-        "the key was due to rotate": bool(state.keys) and state.keys[0].created + rotation <= now,
-    }
-    return [what for what, due in checks.items() if due]
+def _ends(state: OwnedState) -> list[tuple[float, str]]:
+    return [
+        *((each.until, "a degrade ended") for each in state.degrades.values() if each.until),
+        *((each.sunset, f"{path} reached its sunset") for path, each in state.old_majors.items()),
+    ]
 
 
-def run_card_timers(publisher: Publisher, name: str, state: OwnedState, now: float) -> None:
-    rotation = publisher.config.key_rotation
-    if due := _due(state, rotation, now):
-        with publisher.republishing(name, "timer", "; ".join(due), ENGINE) as editing:
+def _key_events(state: OwnedState, rotation: float) -> list[tuple[float, str]]:
+    return [
+        *((each.created + rotation, "the key was due to rotate") for each in state.keys[:1]),
+        *((each.signs_until, "an old key retired") for each in state.keys if each.signs_until),
+    ]
+
+
+def _due(events: list[tuple[float, str]], now: float) -> str:
+    return "; ".join(dict.fromkeys(what for when, what in events if when <= now))
+
+
+def next_timer(state: OwnedState, rotation: float) -> float:
+    return min((when for when, _ in _ends(state) + _key_events(state, rotation)), default=math.inf)
+
+
+def _end_what_is_over(publisher: Publisher, name: str, now: float) -> None:
+    if reason := _due(_ends(publisher.load(name)[1]), now):
+        with publisher.republishing(name, "timer", reason, ENGINE) as editing:
             state = editing.state
             state.degrades = {by: each for by, each in state.degrades.items() if not each.until or each.until > now}
             state.old_majors = {path: each for path, each in state.old_majors.items() if each.sunset > now}
-            state.keys = [each for each in state.keys if not each.signs_until or each.signs_until > now]
-            if state.keys and state.keys[0].created + rotation <= now:
-                from cardwatch.trust.jws import PrivateKey
 
-                publisher.add_key(editing, PrivateKey.generate())
+
+def _turn_keys(publisher: Publisher, name: str, now: float) -> None:
+    rotation = publisher.config.key_rotation
+    if reason := _due(_key_events(publisher.load(name)[1], rotation), now):
+        from cardwatch.trust.jws import PrivateKey
+
+        with publisher.republishing(name, "timer", reason, ENGINE) as editing:
+            state = editing.state
+            state.keys = [each for each in state.keys if not each.signs_until or each.signs_until > now]
+            if state.keys[0].created + rotation <= now:
+                publisher.add_key(replace(editing, now=now), PrivateKey.generate())
+
+
+def run_card_timers(publisher: Publisher, name: str, now: float) -> None:
+    if next_timer(publisher.load(name)[1], publisher.config.key_rotation) > now:
+        return
+    # Apart, so that a key that cannot be written never keeps a degrade from ending.
+    for step in (_end_what_is_over, _turn_keys):
+        with publisher.store.transaction():
+            step(publisher, name, now)

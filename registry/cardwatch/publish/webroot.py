@@ -1,9 +1,10 @@
-"""Writing served documents into a web root."""
+"""Writing served documents into a web root, and reading them back."""
 
 import contextlib
 import math
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from cardwatch.files import write_atomically
@@ -19,28 +20,63 @@ def with_old_name(served: Mapping[str, bytes]) -> dict[str, bytes]:
     return {**keys, **served, **old}
 
 
-def _write(path: Path, body: bytes) -> None:
-    mtime = math.floor(time.time())
-    if path.exists():
-        if path.read_bytes() == body:
-            return
-        # nginx makes its ETag of whole seconds and size, so each publish needs a second of its own.
-        mtime = max(mtime, math.floor(path.stat().st_mtime) + 1)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, body, mtime=mtime)
+def _make_public_folder(folder: Path) -> None:
+    """The web server must be able to enter it, whatever our umask."""
+    if not folder.exists():
+        _make_public_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        folder.chmod(0o755)
 
 
-def write_web_root(root: Path, served: Mapping[str, bytes]) -> None:
-    for path, body in with_old_name(served).items():
-        _write(root / path.lstrip("/"), body)
+class WebRoot:
+    """Paths are those of URLs, below the card's base."""
 
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder)
 
-def withdraw(root: Path, paths: list[str]) -> None:
-    """Remove what we served at these paths, and nothing that we did not put there."""
-    for path in reversed(with_old_name(dict.fromkeys(paths, b""))):
-        file = root / path.lstrip("/")
-        file.unlink(missing_ok=True)
-        with contextlib.suppress(OSError):
-            file.parent.rmdir()
-            if file.parent.parent != root:
-                file.parent.parent.rmdir()
+    def file(self, path: str) -> Path:
+        return self._folder / path.lstrip("/")
+
+    def read(self, path: str) -> bytes | None:
+        try:
+            return self.file(path).read_bytes()
+        except OSError:
+            return None
+
+    def would_overwrite(self, source: str) -> bool:
+        """Whether this file, or a link that it is reached by, is one of those that publishing writes."""
+        ours = {
+            Path(os.path.realpath(self.file(CARD_PATH).parent), Path(path).name) for path in (CARD_PATH, OLD_CARD_PATH)
+        }
+        link = Path(os.path.realpath(Path(source).parent), Path(source).name)
+        return bool(ours & {link, Path(os.path.realpath(source))})
+
+    def write(self, served: Mapping[str, bytes]) -> None:
+        for path, body in with_old_name(served).items():
+            if self.read(path) == body:
+                continue
+            file, mtime = self.file(path), math.floor(time.time())
+            if file.exists():
+                # nginx makes its ETag of whole seconds and size, so each publish needs a second of its own.
+                mtime = max(mtime, math.floor(file.stat().st_mtime) + 1)
+            _make_public_folder(file.parent)
+            write_atomically(file, body, mtime=mtime)
+
+    def lacks_any(self, paths: Iterable[str]) -> bool:
+        return not all(os.path.exists(self.file(path)) for path in with_old_name(dict.fromkeys(paths, b"")))
+
+    def overwritten(self, served: Mapping[str, bytes]) -> Path | None:
+        """A file of the current major that someone else has changed."""
+        current = with_old_name({path: served[path] for path in (CARD_PATH, KEYS_PATH) if path in served})
+        return next((self.file(path) for path, body in current.items() if self.read(path) not in (body, None)), None)
+
+    def withdraw(self, paths: Iterable[str]) -> None:
+        """Remove the files at these paths, and the folders that this leaves empty."""
+        for path in reversed(with_old_name(dict.fromkeys(paths, b""))):
+            file = self.file(path)
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                file.unlink()
+            with contextlib.suppress(OSError):
+                file.parent.rmdir()
+                if file.parent.parent != self._folder:
+                    file.parent.parent.rmdir()

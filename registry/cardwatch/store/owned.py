@@ -26,7 +26,19 @@ class Owned(Table):
         return state
 
     def save_state(self, agent_id: int, state: JsonObject) -> None:
-        self._db.write("INSERT OR REPLACE INTO owned VALUES (?, ?)", agent_id, json.dumps(state))
+        with self._db.transaction():
+            self._db.write("INSERT OR REPLACE INTO owned VALUES (?, ?)", agent_id, json.dumps(state))
+            self._db.advance("owned")
+
+    def forget(self, agent_id: int) -> None:
+        with self._db.transaction():
+            self.serve(agent_id, {})
+            self._db.write("DELETE FROM owned WHERE agent_id = ?", agent_id)
+            self._db.advance("owned")
+
+    def state_serial(self) -> int:
+        """Goes up whenever a card comes, goes or changes its state."""
+        return self._db.setting("owned") or 0
 
     def served(self, name: str) -> dict[str, bytes]:
         """Bodies by their path below the card's base URL."""

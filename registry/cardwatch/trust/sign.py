@@ -9,7 +9,7 @@ from cardwatch.trust.recipes import payloads
 from cardwatch.trust.signatures import unsigned_part
 
 
-def sign(document: JsonObject, keys: Sequence[PrivateKey], *, for_sdk: bool) -> JsonObject:
+def sign(document: JsonObject, keys: Sequence[PrivateKey], *, for_sdk: bool = True) -> JsonObject:
     """The document with fresh signatures in place of any it had: one a key, or two where the bytes differ."""
     forms = list(payloads(document, ("plain", "sdk1-upgraded") if for_sdk else ("plain",)))
     if not forms or forms[0].recipe != "plain":

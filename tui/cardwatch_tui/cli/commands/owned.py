@@ -1,16 +1,30 @@
 """Commands that publish our own cards."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cardwatch.errors import Refused
+from cardwatch.errors import CardwatchError, Refused, StoreError
 from cardwatch.text import plural
 from cardwatch.times import iso, parse_duration
-from cardwatch_tui.cli.base import OWNED, AsJson, Name, Names, Yes, app, argument, ask, open_registry, option
-from cardwatch_tui.cli.output import BOLD, remark, say, say_changes, say_json, say_table
+from cardwatch_tui.cli.base import (
+    OWNED,
+    AsJson,
+    Name,
+    Names,
+    Yes,
+    app,
+    argument,
+    ask,
+    at_a_terminal,
+    open_registry,
+    option,
+)
+from cardwatch_tui.cli.output import BOLD, complain, remark, say, say_changes, say_json, say_table
 
 if TYPE_CHECKING:
     from cardwatch.publish.gate import Draft
@@ -65,6 +79,13 @@ def _confirm(
         raise typer.Exit(1)
 
 
+def _warn_of(leaks: list[str], *, confirmed: bool) -> None:
+    for leak in leaks:
+        remark(f"warning: {leak}, and a card is public")
+    if leaks and not confirmed and at_a_terminal() and not ask("Publish it all the same?"):
+        raise Refused("nothing was published")
+
+
 @app.command(rich_help_panel=OWNED)
 def own(
     file: Annotated[str, argument("FILE", "The card. cardwatch follows this file and never rewrites it.")],
@@ -80,6 +101,7 @@ def own(
     health_every: HealthEvery = None,
     degrade_after: DegradeAfter = None,
     restore_after: RestoreAfter = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Take a card file as ours, and publish it."""
@@ -93,13 +115,16 @@ def own(
         publishing, None, health_url=health_url, degrade_after=degrade_after, restore_after=restore_after
     )
     with open_registry() as registry:
+        leaks = registry.owned.likely_leaks(publishing)
+        _warn_of(leaks, confirmed=yes)
         name, notes = registry.owned.own(name, publishing, key_file=key, new_key=new_key, unsigned=unsigned)
         record = srv_record(url or "")
         _confirm(registry, [name], as_json, must_be_served=False, srv=record, notes=notes)
     if record and not as_json:
         say(f"To be found from the domain alone, publish: {record}")
     for note in notes:
-        remark(f"note: {note}")
+        if note not in leaks:
+            remark(f"note: {note}")
 
 
 @app.command(rich_help_panel=OWNED)
@@ -162,6 +187,9 @@ def _through_the_gate(
     if dry_run:
         remark("nothing was published" + ("; it will need confirmation" if draft.needs_confirmation else ""))
         return
+    from cardwatch.publish.gate import leaks
+
+    _warn_of(leaks(draft.new_warnings), confirmed=yes)
     registry.owned.publish(draft, confirmed=confirmed, override=override, reason=reason)
     _confirm(registry, [draft.name], as_json, published=True, **draft.to_json())
 
@@ -191,6 +219,35 @@ def rollback(
         _through_the_gate(registry, registry.owned.rollback_draft(name), dry_run, yes, "", reason, as_json)
 
 
+@contextmanager
+def _registry_in_an_incident() -> Iterator["Registry"]:
+    """Nothing in config.toml bears on what a degrade publishes, so a fault there must not hold one up."""
+    from cardwatch.config import Config
+
+    with open_registry() as registry:
+        try:
+            _ = registry.config
+        except CardwatchError as error:
+            remark(f"warning: {error}; going on with the defaults")
+            registry.config = Config()
+        yield registry
+
+
+def _each_card(names: list[str], act: Callable[[str], None]) -> tuple[list[str], int]:
+    """The cards that it worked for, and the exit code for the others, which never hold those up."""
+    done, code = [], 0
+    for name in dict.fromkeys(names):
+        try:
+            act(name)
+            done.append(name)
+        except StoreError:
+            raise
+        except CardwatchError as error:
+            complain(str(error))
+            code = max(code, 1 if isinstance(error, Refused) else 2)
+    return done, code
+
+
 @app.command(rich_help_panel=OWNED)
 def degrade(
     names: Names,
@@ -201,6 +258,7 @@ def degrade(
     skill: Annotated[list[str] | None, option("Stay available, without this skill.", "--skill", metavar="ID")] = None,
     unavailable: Annotated[bool, option("Mark it unavailable even so.", "--unavailable")] = False,
     duration: Annotated[str, option("Restore by itself after this long.", "--for", metavar="DURATION")] = "",
+    afresh: Annotated[bool, option("Replace the current degrade; by default this adds to it.", "--replace")] = False,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
@@ -209,28 +267,44 @@ def degrade(
 
     until = time.time() + parse_duration(duration) if duration else None
     wanted = Degrade(unavailable, calls_per_minute, tuple(skill or ()), reason, until)
-    with open_registry() as registry:
-        previews = [registry.owned.preview_degrade(name, wanted) for name in dict.fromkeys(names)]
-        for note in dict.fromkeys(note for preview in previews for note in preview.notes):
+    previews = []
+
+    def degrade_one(name: str) -> None:
+        previews.append(registry.owned.preview_degrade(name, wanted, adding=not afresh))
+        if not dry_run:
+            registry.owned.degrade(previews[-1:])
+
+    with _registry_in_an_incident() as registry:
+        done, code = _each_card(names, degrade_one)
+        shown = [preview for preview in previews if preview.name in done]
+        for note in dict.fromkeys(note for preview in shown for note in preview.notes):
             remark(note)
         if dry_run:
-            say_json({"name": each.name, "card": each.after, "notes": each.notes} for each in previews)
-            return
-        registry.owned.degrade(previews)
-        if until and not registry.engine().running:
-            remark(f"note: no engine is running, and it takes one (or `cardwatch poll`) to restore it at {iso(until)}")
-        _confirm(registry, names, as_json)
+            say_json({"name": each.name, "card": each.after, "notes": each.notes} for each in shown)
+            remark("nothing was published")
+        elif done:
+            if until and not registry.engine().running:
+                remark(f"note: no engine is running; it takes one (or `cardwatch poll`) to restore at {iso(until)}")
+            _confirm(registry, done, as_json, must_be_served=not code)
+    raise typer.Exit(code)
 
 
 @app.command(rich_help_panel=OWNED)
 def restore(names: Names, as_json: AsJson = False) -> None:
     """Undo a degrade."""
-    with open_registry() as registry:
-        registry.owned.restore(names)
-        for name in names:
-            if registry.owned.state(name).degrades:
-                remark(f"note: {name} stays unavailable until its health check passes")
-        _confirm(registry, names, as_json)
+
+    def restore_one(name: str) -> None:
+        registry.owned.restore([name])
+        if registry.owned.state(name).degrades:
+            remark(f"note: {name} stays unavailable until its health check passes")
+        elif registry.owned.contract(name).availability.degraded:
+            remark(f"note: {name} stays degraded, because its own file says so; edit that, then publish")
+
+    with _registry_in_an_incident() as registry:
+        done, code = _each_card(names, restore_one)
+        if done:
+            _confirm(registry, done, as_json, must_be_served=not code)
+    raise typer.Exit(code)
 
 
 @keys.command("new")
