@@ -5,7 +5,7 @@ from cardwatch.errors import CardwatchError
 
 EVERYTHING = """listen = "[::1]:9000"
 metrics_listen = "127.0.0.1:9001"
-log_format = "json"
+log_format = "JSON"
 interval = "1m30s"  # café
 ca = "roots.pem"
 key_rotation = 3600
@@ -63,6 +63,7 @@ def test_nothing_means_the_defaults(path, text):
         ('[levels]\nskill-remved = "minor"', "did you mean 'skill-removed'"),
         ('[levels]\nskill-removed = "minr"', "did you mean 'minor'"),
         ("interval = 1m", "is not valid TOML"),
+        ('# pasted\ninterval =\u00a0"1m"', r"""(at line 2, column 11): 'interval =\xa0"1m"'"""),
     ],
 )
 def test_a_mistake_names_the_file_the_key_and_the_nearest(cardwatch, path, text, cause):

@@ -11,7 +11,7 @@ from typing import Any
 from cardwatch.changes.policy import Policy
 from cardwatch.errors import CardwatchError
 from cardwatch.files import read_text
-from cardwatch.text import nearest
+from cardwatch.text import nearest, shorten
 from cardwatch.times import DAY, parse_duration
 
 Reader = Callable[[Any], Any]
@@ -74,16 +74,19 @@ def _as_address(value: object) -> str:
 
 def _as_log_format(value: object) -> str:
     formats = ("text", "json")
-    if as_text(value) not in formats:
+    if as_text(value).lower() not in formats:
         raise CardwatchError(f"'{value}' is neither text nor json{nearest(as_text(value), formats)}")
-    return as_text(value)
+    return as_text(value).lower()
 
 
 def parse_toml(text: str, source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise CardwatchError(f"{source} is not valid TOML: {error}") from None
+        # The line is quoted, which also spells out a character that cannot be seen.
+        at = re.search(r"at line (\d+)", str(error))
+        line = ": " + shorten(repr(text.split("\n")[int(at[1]) - 1].removesuffix("\r"))) if at else ""
+        raise CardwatchError(f"{source} is not valid TOML: {error}{line}") from None
 
 
 def read_table(table: Mapping[str, object], readers: Mapping[str, Reader], source: str) -> dict[str, Any]:

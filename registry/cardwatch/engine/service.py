@@ -28,6 +28,7 @@ from cardwatch.watch.scheduler import TICK, Scheduler
 
 _SITE_EVERY = 0.05
 _THREADS = 32
+_CLOCK_JUMP = 5.0
 
 
 class Engine:
@@ -41,6 +42,7 @@ class Engine:
         self._cards = Listener("listening", "peers are still polled, but serving needs another --listen")
         self._metrics = Listener("metrics", "metrics need another --metrics-listen")
         self._config_on_disk = registry.config
+        self._clock = time.time() - time.monotonic()
         self._stopping = False
         self._interrupted = asyncio.Event()
 
@@ -71,6 +73,12 @@ class Engine:
         if self._child and asked_to_yield(self._registry):
             self.stop()
 
+    async def _follow_clock(self, scheduler: Scheduler) -> None:
+        before, self._clock = self._clock, time.time() - time.monotonic()
+        if abs(self._clock - before) > _CLOCK_JUMP:
+            emit("clock-jumped", seconds=round(self._clock - before))
+            await scheduler.review_pace()
+
     async def _beat(self, chores: Chores, tending: Tending) -> None:
         problem = "; ".join(_problems(chores, tending))
         status = EngineStatus(True, os.getpid(), time.time(), self._cards.address, problem, self._child)
@@ -96,6 +104,7 @@ class Engine:
         chores.start("heartbeat", HEARTBEAT, partial(self._beat, chores, tending))
         chores.start("config", 1, self._follow_config)
         chores.start("pacing", 10, scheduler.review_pace)
+        chores.start("clock", 0.5, partial(self._follow_clock, scheduler))
         chores.start("polling", TICK, scheduler.dispatch)
         chores.start("recording", TICK, scheduler.commit)
         chores.start("notifying", 0.2, courier.dispatch)
