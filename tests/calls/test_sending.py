@@ -28,10 +28,10 @@ def test_a_reply_is_held_against_the_card(desk, site):
     assert desk.call().fits is False
 
 
-def test_a_schema_that_was_never_fetched_proves_nothing(desk, site):
-    missing = {"$ref": f"{site.url}/gone.json"}
-    desk.publish(inputSchema=missing, outputSchema=missing)
-    with pytest.raises(CardwatchError, match=r"cannot validate the input: .*gone\.json"):
+@pytest.mark.parametrize("schema", [{"$ref": "/gone.json"}, {"patternProperties": {"(": False}}])
+def test_a_schema_that_is_missing_or_broken_proves_nothing(desk, schema):
+    desk.publish(inputSchema=schema, outputSchema=schema)
+    with pytest.raises(CardwatchError, match=r"cannot validate the input: .*--no-validate"):
         desk.prepare()
     assert desk.call(validate=False).fits is None
 

@@ -76,8 +76,8 @@ async def receiving(callback: Callback) -> AsyncIterator[Receiver]:
     host, port = split_host_port(callback.listen)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0].lower()
+    except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded
+        cause = (getattr(error, "strerror", "") or str(error)).partition(" (while")[0].lower()
         raise CardwatchError(
             f"nothing was sent: cannot listen for the callback on {callback.listen} ({cause}); "
             "give --callback-listen HOST:PORT"

@@ -9,10 +9,7 @@ from cardwatch.net.access import Access, split_reference
 
 def _header(name: str, reference: str) -> str:
     prefix, kind, where = split_reference(reference)
-    if kind == "file":
-        value = f"$(cat {quote(where)})"
-    else:
-        value = f"${where}" if where.isascii() and where.isidentifier() else f"$(printenv {quote(where)})"
+    value = f"$(cat {quote(where)})" if kind == "file" else f"${where}"
     return f'{quote(f"{name}: {prefix}")}"{value}"'
 
 
