@@ -11,12 +11,12 @@ from cardwatch.errors import CardwatchError, NotACard
 
 def absolute(path: str | Path) -> Path:
     """Absolute, with symlinks kept, so that a swapped link is followed later."""
-    return Path(path).expanduser().absolute()
+    return Path(os.path.expanduser(path)).absolute()
 
 
 def read_file(path: str | Path) -> bytes:
     try:
-        return Path(path).expanduser().read_bytes()
+        return absolute(path).read_bytes()
     except OSError as error:
         raise CardwatchError(f"cannot read {path}: {error.strerror}; check the path") from None
 

@@ -55,7 +55,8 @@ def _a_fleet_that_breaks(fleet, home, command, peers):
     yield "alerts, 10,000 open", command("alerts")
     yield "alerts --json, 10,000 open", command("alerts", "--json")
     with Registry(home) as registry:
-        assert len(inbox := registry.alerts.inbox()) == 10 * peers
+        inbox = registry.alerts.inbox()
+        assert len(inbox) == 10 * peers
         yield "library: inbox, 10,000 open", seconds(registry.alerts.inbox)
         yield "library: explain one of them", seconds(lambda: registry.alerts.explain(inbox[0].id))
         yield "library: acknowledge all", seconds(lambda: registry.alerts.acknowledge([alert.id for alert in inbox]))

@@ -35,7 +35,8 @@ class _Client(asyncio.Protocol):
 
 
 async def _requests_per_second(port, path, etag):
-    request = f"GET {path} HTTP/1.1\r\nhost: 127.0.0.1\r\n{f'if-none-match: {etag}' if etag else 'accept: */*'}\r\n\r\n".encode()
+    condition = f"if-none-match: {etag}\r\n" if etag else ""
+    request = f"GET {path} HTTP/1.1\r\nhost: 127.0.0.1\r\n{condition}\r\n".encode()
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
     writer.write(request)
     await asyncio.sleep(0.3)

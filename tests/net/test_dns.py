@@ -63,6 +63,10 @@ def test_an_email_address_is_added_and_polled_through_the_configured_name_server
     cardwatch("poll")
     assert site.requests[-1].path == "/moved.json"
 
+    site.pages["/third.json"] = site.pages.pop("/moved.json")
+    zone.put(AID, "TXT", f'"v=aid2;u=http://harbour.test:{site.port}/third.json;p=a2a"')
+    assert [cardwatch.json("poll")[0]["status"] for _ in range(2)] == ["unreachable", "ok"]
+
 
 async def test_srv_targets_are_tried_by_priority_until_one_has_the_card(find, zone, agent):
     zone.put(

@@ -15,6 +15,7 @@ _SINGLE_SCHEMAS = frozenset(
 )
 APPLICATORS = MAPS_OF_SCHEMAS | LISTS_OF_SCHEMAS | _SINGLE_SCHEMAS
 
+_RESPELLED = frozenset({"exclusiveMinimum", "exclusiveMaximum", "items", "dependencies"})
 _INTRODUCED = {
     6: ("const", "contains", "propertyNames"),
     7: ("if", "then", "else"),
@@ -64,8 +65,11 @@ def modernised(schema: JsonObject, draft: int) -> JsonObject:
     """A copy whose own keywords mean in 2020-12 what they meant in their draft. Subschemas are left alone."""
     if draft <= 7 and "$ref" in schema:
         return {key: schema[key] for key in ("$ref", "title", "description") if key in schema}
-    unknown = _UNKNOWN_IN[draft]
-    copy = {keyword: value for keyword, value in schema.items() if keyword not in unknown}
+    copy = dict(schema)
+    for keyword in _UNKNOWN_IN[draft].intersection(schema):
+        del copy[keyword]
+    if _RESPELLED.isdisjoint(copy):
+        return copy
     if draft in (4, UNSTATED):
         for flag, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
             if isinstance(copy.get(flag), bool) and copy.pop(flag) and bound in copy:

@@ -9,7 +9,6 @@ from cardwatch.cards.urls import is_http
 from cardwatch.errors import CardwatchError
 from cardwatch.files import absolute, read_file
 from cardwatch.net.access import parse_header
-from cardwatch.net.policy import Reach
 from cardwatch.store.settings import Settings
 
 SHORTEST_INTERVAL = 0.1
@@ -24,11 +23,6 @@ def parse_levels(texts: Iterable[str]) -> dict[str, str]:
     if not all(equals for _, equals, _ in pairs):
         raise CardwatchError("write a level as RULE=LEVEL, like agent-renamed=cosmetic")
     return {rule.strip(): level.strip() for rule, _, level in pairs}
-
-
-def limit_of(settings: Settings) -> Reach:
-    """How far inward the peer's own address may point."""
-    return Reach[settings.within.upper()] if settings.within else Reach.TYPED
 
 
 def _existing(path: str) -> str:

@@ -10,7 +10,7 @@ from cardwatch.errors import CardwatchError
 from cardwatch.net.addresses import Address, parse_address
 from cardwatch.operations.context import Operations
 from cardwatch.operations.names import checked_name, free_name
-from cardwatch.operations.peer_settings import checked, limit_of
+from cardwatch.operations.peer_settings import checked
 from cardwatch.store.agents import PEER, Agent
 from cardwatch.store.settings import Settings
 from cardwatch.watch.desk import UNDONE, AlertDesk
@@ -74,7 +74,7 @@ class Peers(Operations):
                     settings.interval,
                     None if settings.paused else due,
                     _known_url(address),
-                    int(limit_of(settings)),
+                    int(settings.limit),
                 )
                 for address, name, settings, due in peers
             ]
@@ -135,7 +135,7 @@ class Peers(Operations):
             if look_again or new.access != old.access:
                 store.polls.update(agent.id, etag="", modified="")
             if look_again:
-                store.polls.update(agent.id, url=_known_url(where), reach=int(limit_of(new)))
+                store.polls.update(agent.id, url=_known_url(where), reach=int(new.limit))
             self._reconsider_alerts(store.agents.get(agent.name))
 
     def _reconsider_alerts(self, agent: Agent) -> None:

@@ -19,7 +19,7 @@ from cardwatch.net.access import parse_reference
 from cardwatch.net.addresses import parse_address
 from cardwatch.operations.entries import Contents, Entry
 from cardwatch.operations.names import checked_name
-from cardwatch.operations.peer_settings import checked, limit_of
+from cardwatch.operations.peer_settings import checked
 from cardwatch.store.agents import Agent
 from cardwatch.store.settings import Settings
 from cardwatch.text import listing, shorten
@@ -162,7 +162,7 @@ class _Reading:
         values["labels"] = (*values.get("labels", ()), *defaults.labels)
         settings = replace(defaults, interval=interval, **values)
         if self._fetched:
-            within = min(limit_of(settings), limit_of(defaults))
+            within = min(settings.limit, defaults.limit)
             settings = replace(settings, interval=max(interval, defaults.interval), within=within.word)
         try:
             settings = checked(settings, settings.origin or address.origin)

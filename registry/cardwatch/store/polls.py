@@ -53,9 +53,6 @@ _IDS = "(SELECT value FROM json_each(?))"
 
 
 class Polls(Table):
-    def add(self, agent_id: int, interval: float, due: float | None, url: str, reach: int) -> None:
-        self._db.insert("polls", {"agent_id": agent_id, "interval": interval, "due": due, "url": url, "reach": reach})
-
     def targets(self, ids: Sequence[int]) -> list[Target]:
         return list(map(Target._make, self._db.rows(f"{_TARGETS} WHERE agent_id IN {_IDS}", json.dumps(ids))))
 

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 from cardwatch.changes.policy import Policy
 from cardwatch.net.access import Access
+from cardwatch.net.policy import Reach
 from cardwatch.store.database import load_fields
 
 
@@ -37,6 +38,11 @@ class Settings:
     @property
     def policy(self) -> Policy:
         return Policy(self.levels, self.ignore)
+
+    @property
+    def limit(self) -> Reach:
+        """How far inward the peer's own address may point."""
+        return Reach[self.within.upper()] if self.within else Reach.TYPED
 
     def dump(self) -> str:
         return json.dumps({name: value for name, value in asdict(self).items() if value != _DEFAULTS[name]})

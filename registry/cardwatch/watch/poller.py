@@ -83,20 +83,25 @@ class Poller:
         return outcome
 
     async def _poll_known(self, outcome: Outcome, settings: Settings, links_since: float) -> None:
-        target = outcome.target
-        url, limit = target.url, Reach(target.reach)
         try:
             found = await self._fetch_if_different(outcome, settings, links_since)
         except FetchError as failure:
-            if not (failure.gone and (other := sibling(url))):
-                raise
             try:
-                reply = await self._fetcher.get(other, settings.access, limit)
-                found = Found(other, limit, reply, await read_body(reply.body))
+                found = await self._find_again(outcome.target, settings, failure)
             except FetchError:
                 raise failure from None
         if found:
             await self._examine(outcome, settings, found, links_since)
+
+    async def _find_again(self, target: Target, settings: Settings, failure: FetchError) -> Found:
+        """Look under the card's other file name, or ask DNS again if that is how it was found."""
+        if failure.gone and (other := sibling(target.url)):
+            reply = await self._fetcher.get(other, settings.access, Reach(target.reach))
+            return Found(other, Reach(target.reach), reply, await read_body(reply.body))
+        address = parse_address(target.address)
+        if target.failures and not failure.withheld and address.domain and origin_of(target.url) != address.origin:
+            return await discover(self._fetcher, address, settings.access, settings.limit)
+        raise failure
 
     async def _fetch_if_different(self, outcome: Outcome, settings: Settings, links_since: float) -> Found | None:
         target = outcome.target

@@ -1,22 +1,43 @@
 """The command line."""
 
+import gc
 import os
-import pkgutil
 import sys
 from importlib import import_module
 
 import typer
 
 from cardwatch.errors import CardwatchError, Refused
-from cardwatch_tui.cli import commands
 from cardwatch_tui.cli.base import app
 from cardwatch_tui.cli.output import complain, say_lines
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{_module.name}")
+# Importing a group adds its commands to the app, and `--help` lists them in this order.
+_GROUPS = (
+    "dashboard",
+    "peers",
+    "transfer",
+    "cards",
+    "call",
+    "alerts",
+    "owned",
+    "generate",
+    "service",
+    "notify",
+    "demo",
+)
+for _group in _GROUPS:
+    import_module(f"{__name__}.commands.{_group}")
+
+
+def _tune_this_process() -> None:
+    # Sweeps hold thousands of parsed cards, which the default thresholds would have scanned over and over.
+    gc.set_threshold(50_000, 20, 20)
+    # httpx would load its own command line, with click, rich and pygments; it takes this for their absence.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
 
 
 def main() -> None:
+    _tune_this_process()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

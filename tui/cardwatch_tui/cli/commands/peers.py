@@ -20,7 +20,7 @@ from cardwatch_tui.cli.base import (
     open_registry,
     option,
 )
-from cardwatch_tui.cli.output import progress, remark, say, say_json, say_table
+from cardwatch_tui.cli.output import complain, progress, remark, say, say_json, say_table
 
 if TYPE_CHECKING:
     from cardwatch.store.settings import Settings
@@ -168,7 +168,10 @@ def poll(
         if owned := [agent.name for agent in chosen if agent.kind == OWNED] if names else registry.agents.owned_names():
             registry.owned.tend(owned)
         if not registry.engine().running:
-            registry.notifications.deliver()
+            for channel in registry.notifications.deliver():
+                complain(
+                    f"{plural(channel.waiting, 'message')} could not be sent to {channel.display}: {channel.problem}"
+                )
         agents = [agent for agent in registry.agents.all() if not names or agent.name in names]
     noteworthy = agents if as_json or len(agents) <= 20 else [a for a in agents if a.status != "ok" or a.alert_count]
     if noteworthy or as_json:
