@@ -5,10 +5,14 @@ import sys
 
 import pytest
 
+from cardwatch.cards.reader import read_card
+from cardwatch.files import write_atomically
+from cardwatch.trust.jws import read_key_set
+from cardwatch.trust.verify import verify
 from tests.support.cards import card_v1, save, skill
 from tests.support.commands import eventually
 from tests.support.owning import running_engine
-from tests.support.servers import CARD, JWKS, OLD_CARD
+from tests.support.servers import CARD, JWKS
 
 
 def outcome(desk, *command, code=0):
@@ -128,11 +132,20 @@ def test_a_wiped_web_root_is_refilled_and_an_overwritten_one_alerts(desk):
     assert (desk.served()["skills"], desk.alerts) == (published["skills"], [])
 
 
-def test_the_key_set_is_written_before_the_card(desk, monkeypatch):
-    written = []
-    monkeypatch.setattr("cardwatch.publish.webroot.write_atomically", lambda path, *_, **__: written.append(path))
+def test_the_web_root_verifies_after_every_single_write(desk, monkeypatch):
+    trusts = []
+
+    def write_and_verify(*arguments, **options):
+        write_atomically(*arguments, **options)
+        keys = read_key_set(desk.served(JWKS))
+        trusts.extend(verify(read_card(file.read_bytes()), keys).trust for file in desk.file().parent.glob("agent*"))
+
+    monkeypatch.setattr("cardwatch.publish.webroot.write_atomically", write_and_verify)
     desk.own(card_v1(), "--new-key")
-    assert written[:3] == [desk.file(path) for path in (JWKS, CARD, OLD_CARD)]
+    desk.cardwatch("keys", "rotate", "desk")
+    desk.cardwatch("keys", "rotate", "desk", "--revoke")
+    assert set(trusts) == {"verified"}
+    assert len(desk.served(JWKS)["keys"]) == 1
 
 
 def test_removal_asks_withdraws_and_keeps_the_keys(desk, engine, http, home):

@@ -16,9 +16,9 @@ from cardwatch.publish.limits import MAX_CARD_BYTES
 from cardwatch.publish.patches import with_degrade
 from cardwatch.publish.state import Degrade
 from cardwatch.times import HOUR
-from tests.publish.test_generate import AGENT, TERMS
 from tests.support.cards import capability_list, card_v03, card_v1, peer_card, save, snapshot
 from tests.support.commands import eventually
+from tests.support.ferry_agent import AGENT, TERMS
 from tests.support.owning import running_engine
 from tests.support.servers import CARD
 

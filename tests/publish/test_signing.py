@@ -19,8 +19,8 @@ from cardwatch.publish.state import Degrade
 from cardwatch.times import DAY
 from cardwatch.trust.jws import PrivateKey
 from cardwatch.trust.sign import sign
-from tests.publish.test_generate import AGENT, TERMS
 from tests.support.cards import ENDPOINT, capability_list, card_v03, card_v1, peer_card, save
+from tests.support.ferry_agent import AGENT, TERMS
 from tests.support.servers import CARD, JWKS
 
 BEARER_1 = {
@@ -90,7 +90,7 @@ def test_the_sdk_signature_covers_the_terms_of_a_generated_card(desk):
             sdk_verifier(desk.served(JWKS))(parse_agent_card(tampered))
 
 
-def test_real_cards_that_the_sdk_reads_verify_once_degraded_and_signed(shared_data):
+def test_real_official_cards_that_the_sdk_reads_verify_once_degraded_and_signed(shared_data):
     key, checked = PrivateKey.generate(), 0
     verify = sdk_verifier({"keys": [key.public()]})
     for path in sorted((shared_data / "cards").glob("*.json")):
@@ -99,9 +99,9 @@ def test_real_cards_that_the_sdk_reads_verify_once_degraded_and_signed(shared_da
             parse_agent_card(json.loads(path.read_bytes()))
         except (NotACard, ParseError, ValueError):
             continue
-        signed = sign(with_degrade(card, Degrade(True, 5, reason="storm")), [key])
-        verify(parse_agent_card(signed))
-        checked += 1
+        if card.dialect.official:
+            verify(parse_agent_card(sign(with_degrade(card, Degrade(True, 5, reason="storm")), [key])))
+            checked += 1
     assert checked > 50
 
 

@@ -56,9 +56,8 @@ def render(state: OwnedState, contract_of: Callable[[int], Card], keys: Sequence
         if keys and contract.dialect != Dialect.PEER_CARD:
             from cardwatch.trust.sign import sign
 
-            document = sign(
-                document, keys, for_sdk=contract.dialect != Dialect.CAPABILITY_LIST
-            )  # the SDK cannot read those
+            # The SDK would see next to nothing of another dialect, and a signature over that would fit a forgery too.
+            document = sign(document, keys, for_sdk=contract.dialect.official)
             served[base + KEYS_PATH] = write_json({"keys": [key.public() for key in keys]}, compact=True)
         served[base + CARD_PATH] = write_json(document, compact=True)
     return served

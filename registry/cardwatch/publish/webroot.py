@@ -7,17 +7,26 @@ import time
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from cardwatch.cards.document import Json, parse_json, value_at, write_json
+from cardwatch.errors import NotACard
 from cardwatch.files import write_atomically
 from cardwatch.net.addresses import CARD_PATH, KEYS_PATH, OLD_CARD_PATH
 
 
 def with_old_name(served: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Each card also under its old file name. Key sets come first, so that no card is ever ahead of its keys."""
+    """Each card also under its old file name. Key sets come first, so that they are withdrawn last."""
     keys = {path: body for path, body in served.items() if path.endswith(KEYS_PATH)}
     old = {
         path.removesuffix(CARD_PATH) + OLD_CARD_PATH: body for path, body in served.items() if path.endswith(CARD_PATH)
     }
     return {**keys, **served, **old}
+
+
+def _keys(key_set: bytes | None) -> list[Json]:
+    with contextlib.suppress(NotACard):
+        if isinstance(keys := value_at(parse_json(key_set or b""), "/keys"), list):
+            return keys
+    return []
 
 
 def _make_public_folder(folder: Path) -> None:
@@ -51,16 +60,28 @@ class WebRoot:
         link = Path(os.path.realpath(Path(source).parent), Path(source).name)
         return bool(ours & {link, Path(os.path.realpath(source))})
 
+    def _put(self, path: str, body: bytes) -> None:
+        if self.read(path) == body:
+            return
+        file, mtime = self.file(path), math.floor(time.time())
+        if file.exists():
+            # nginx makes its ETag of whole seconds and size, so each publish needs a second of its own.
+            mtime = max(mtime, math.floor(file.stat().st_mtime) + 1)
+        _make_public_folder(file.parent)
+        write_atomically(file, body, mtime=mtime)
+
     def write(self, served: Mapping[str, bytes]) -> None:
+        """New keys go in before the cards and old ones out after them, so the files verify wherever this stops."""
+        key_sets = {path: body for path, body in served.items() if path.endswith(KEYS_PATH)}
+        for path, body in key_sets.items():
+            staying = _keys(body)
+            leaving = [key for key in _keys(self.read(path)) if key not in staying]
+            self._put(path, write_json({"keys": staying + leaving}, compact=True) if leaving else body)
         for path, body in with_old_name(served).items():
-            if self.read(path) == body:
-                continue
-            file, mtime = self.file(path), math.floor(time.time())
-            if file.exists():
-                # nginx makes its ETag of whole seconds and size, so each publish needs a second of its own.
-                mtime = max(mtime, math.floor(file.stat().st_mtime) + 1)
-            _make_public_folder(file.parent)
-            write_atomically(file, body, mtime=mtime)
+            if path not in key_sets:
+                self._put(path, body)
+        for path, body in key_sets.items():
+            self._put(path, body)
 
     def lacks_any(self, paths: Iterable[str]) -> bool:
         return not all(os.path.exists(self.file(path)) for path in with_old_name(dict.fromkeys(paths, b"")))
