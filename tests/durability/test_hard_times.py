@@ -67,7 +67,7 @@ class PipedEngine:
 
 
 @pytest.mark.parametrize("from_the_start", [False, True])
-def test_a_full_disk_is_named_cards_are_served_and_nothing_is_missed(cardwatch, site, hook, from_the_start):
+def test_a_full_disk_is_named_cards_are_served_and_nothing_is_missed(cardwatch, registry, site, hook, from_the_start):
     engine = PipedEngine(cardwatch, preexec_fn=no_file_may_grow if from_the_start else None)
     resource.prlimit(engine.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     break_card(site, "ferries")
@@ -77,6 +77,8 @@ def test_a_full_disk_is_named_cards_are_served_and_nothing_is_missed(cardwatch, 
 
     resource.prlimit(engine.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     engine.said("notified")
+    engine.said("working-again")
+    eventually(lambda: not registry.engine().problem)
     assert hook.agents == ["ferries"]
     assert not any("raceback" in line for line in engine.lines)
 

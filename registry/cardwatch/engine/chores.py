@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from cardwatch.errors import CardwatchError
 from cardwatch.events import LOG, emit
 
-_PAUSE_AFTER_A_FAULT = 1.0
+_RETRY_AFTER_A_FAULT = 1.0  # whatever the period: an hourly chore must not report a fault for an hour
 
 
 class Chores:
@@ -26,11 +26,11 @@ class Chores:
                 await step()
             except Exception as error:
                 self._note(name, error)
-                await asyncio.sleep(_PAUSE_AFTER_A_FAULT)
+                await asyncio.sleep(_RETRY_AFTER_A_FAULT)
             else:
                 if (fault := self.faults.pop(name, None)) and fault not in self.faults.values():
                     emit("working-again", chore=name)
-            await asyncio.sleep(period)
+                await asyncio.sleep(period)
 
     def _note(self, name: str, error: Exception) -> None:
         """A lasting fault is logged once, however many chores and rounds it spoils."""
