@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from cardwatch.errors import CardwatchError
 from cardwatch.events import LOG, emit
 
+SelfPaced = Callable[[], Awaitable[Awaitable[None]]]
 _RETRY_AFTER_A_FAULT = 1.0  # whatever the period: an hourly chore must not report a fault for an hour
 
 
@@ -15,22 +16,30 @@ class Chores:
         self.faults: dict[str, str] = {}  # by chore: why its last round failed
 
     def start(self, name: str, period: float, step: Callable[[], Awaitable[object]]) -> None:
-        self._tasks[name] = asyncio.create_task(self._repeat(name, period, step))
+        async def paced() -> Awaitable[None]:
+            await step()
+            return asyncio.sleep(period)
+
+        self.start_self_paced(name, paced)
+
+    def start_self_paced(self, name: str, step: SelfPaced) -> None:
+        """The step returns what to wait for, and does not wait itself, so that a fault is over once it has worked."""
+        self._tasks[name] = asyncio.create_task(self._repeat(name, step))
 
     def start_blocking(self, name: str, period: float, step: Callable[[], object]) -> None:
         self.start(name, period, lambda: asyncio.to_thread(step))
 
-    async def _repeat(self, name: str, period: float, step: Callable[[], Awaitable[object]]) -> None:
+    async def _repeat(self, name: str, step: SelfPaced) -> None:
         while True:
             try:
-                await step()
+                pause = await step()
             except Exception as error:
                 self._note(name, error)
                 await asyncio.sleep(_RETRY_AFTER_A_FAULT)
             else:
                 if (fault := self.faults.pop(name, None)) and fault not in self.faults.values():
                     emit("working-again", chore=name)
-                await asyncio.sleep(period)
+                await pause
 
     def _note(self, name: str, error: Exception) -> None:
         """A lasting fault is logged once, however many chores and rounds it spoils."""
