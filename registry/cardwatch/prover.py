@@ -29,7 +29,10 @@ class _Worker:
     def __init__(self) -> None:
         command = [sys.executable, "-P", "-m", __name__]
         pipe = subprocess.PIPE
-        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        try:
+            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        except OSError as error:
+            raise Undecided(f"the prover could not be started: {error.strerror}") from None
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=self._read, daemon=True).start()
         self._next_line(_START_LIMIT)  # starting up is not part of a proof's time
@@ -83,7 +86,11 @@ class ProcessProver:
             worker = self._idle.pop() if self._idle else None
         if worker is None or not worker.alive:
             worker = _Worker()
-        answer = worker.ask(list(request))
+        try:
+            answer = worker.ask(list(request))
+        except BaseException:  # an interrupted worker would give its answer to the next question
+            worker.stop()
+            raise
         with self._lock:
             self._idle.append(worker)
         if "error" in answer:

@@ -4,13 +4,22 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from cardwatch.cards.document import Json, JsonObject, fingerprint, value_at
-from cardwatch.cards.model import Card
-from cardwatch.cards.schema_drafts import MAPS_OF_SCHEMAS, UNSTATED, draft_of, map_subschemas, modernised, own_id
+from cardwatch.cards.schema_drafts import (
+    APPLICATORS,
+    MAPS_OF_SCHEMAS,
+    UNSTATED,
+    draft_of,
+    map_subschemas,
+    modernised,
+    own_id,
+)
 from cardwatch.cards.urls import join
 
 if TYPE_CHECKING:
     from referencing import Resource
     from referencing._core import Resolver
+
+    from cardwatch.cards.model import Card
 
 MAX_REFERENCES = 256
 LOCAL = "#/$defs/"
@@ -33,8 +42,8 @@ def _walk(schema: Json, base: str, draft: int = UNSTATED) -> Iterator[tuple[Json
         yield schema, base
         for keyword, value in schema.items():
             if keyword not in _DATA and isinstance(value, (dict, list)):
-                named = keyword in _NAMED_SCHEMAS and isinstance(value, dict)
-                yield from _walk(list(value.values()) if named else value, base, draft)
+                named = keyword in _NAMED_SCHEMAS
+                yield from _walk(list(value.values()) if named and isinstance(value, dict) else value, base, draft)
 
 
 def is_meta_schema(url: str) -> bool:
@@ -53,7 +62,7 @@ def referenced_urls(schema: Json, base: str) -> set[str]:
     return {url for url in named - embedded if not is_meta_schema(url)}
 
 
-def card_references(card: Card, base: str) -> set[str]:
+def card_references(card: "Card", base: str) -> set[str]:
     schemas = {id(schema): schema for skill in card.skills for schema in (skill.input_schema, skill.output_schema)}
     return {url for schema in schemas.values() if schema for url in referenced_urls(schema, base)}
 
@@ -134,9 +143,10 @@ class Flattener:
         copy = modernised(schema, draft)
         for keyword in _ADDRESSING.intersection(copy):
             del copy[keyword]
-        copy = map_subschemas(copy, lambda subschema: self._rewrite(_Located(subschema, resolver, draft)))
+        if not APPLICATORS.isdisjoint(copy):
+            copy = map_subschemas(copy, lambda subschema: self._rewrite(_Located(subschema, resolver, draft)))
         for keyword in _REFERENCES:
-            if isinstance(copy.get(keyword), str):
+            if keyword in copy and isinstance(copy[keyword], str):
                 local = self._local(keyword, copy.pop(keyword), _Located(schema, resolver, draft))
                 if "$ref" not in copy:
                     copy["$ref"] = local

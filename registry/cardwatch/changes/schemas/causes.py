@@ -70,7 +70,7 @@ def of_keyword(keyword: str, sent: Atoms, accepted: Json) -> Cause:
     if not given and stated(sent, twin):
         before, after = f"{twin} {_values(stated(sent, twin))}", f"{keyword} {brief(accepted)}"
         return Cause(f"{before} -> {after}", f"{after} -> {before}")
-    if keyword == "pattern":  # unescaped, as its author would recognise it
+    if keyword in ("pattern", "format"):  # unescaped, as their author would recognise them
         return arrow(keyword, " and ".join(sorted(set(given))) or "none", accepted)
     return arrow(keyword, _values(given), brief(accepted))
 

@@ -10,10 +10,10 @@ from cardwatch.changes.proofs import SchemaChange, Side
 from cardwatch.changes.schemas.confirm import Checker
 from cardwatch.changes.schemas.solver import Solver
 from cardwatch.changes.schemas.space import Space, all_of
-from cardwatch.changes.schemas.walk import Differences, Suspect, differences
+from cardwatch.changes.schemas.walk import Suspect, differences
 from cardwatch.text import listing, shorten
 
-MAX_PLACES = 40  # for each rule
+MAX_PLACES = 25  # for each rule
 _MAX_WITNESS = 100_000
 _ATTEMPTS = 6
 _UNDECIDED = "schema-undecided"
@@ -29,6 +29,7 @@ _RULES = {
     "input": _Rules("input-narrowed", "input-required-added", "input-widened"),
     "output": _Rules("output-widened", "output-widened", "output-narrowed"),
 }
+_STILL_FITS = {"input": "every request that was valid still is", "output": "every reply is one that was valid before"}
 
 
 def _is_small(value: Json) -> bool:
@@ -68,7 +69,7 @@ class _Comparison:
             return found
         if self._space.covers(self._sent, self._accepted):
             return [SchemaChange("schema-reworded", "", "the schema is written differently and means the same")]
-        return [SchemaChange(self._rules.slack, "", "every value that is sent still fits")]
+        return [SchemaChange(self._rules.slack, "", _STILL_FITS[self._side])]
 
     def _gaps(self) -> list[SchemaChange]:
         breaks: list[SchemaChange] = []
@@ -153,7 +154,9 @@ class _Comparison:
 
     def _slack(self) -> Iterator[SchemaChange]:
         """The gaps of the opposite direction, so that an edit and its undoing have the same place."""
-        backward: Differences = self._backward
+        if self._space.unresolved:
+            return
+        backward = self._backward
         possible = (suspect for suspect in backward.suspects if self._is_possible(suspect))
         causes = [(suspect.place, suspect.cause) for suspect in islice(possible, 2 * MAX_PLACES)] + backward.formats
         for place, cause in causes:

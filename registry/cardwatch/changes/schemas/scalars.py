@@ -32,12 +32,20 @@ _FORMATS = {
     "relative-json-pointer": "0(/[a-z]+)*",
 }
 _WORDS = ("text", "other", "a", "b", "Two words", "1", "!", "A", "é", "", " ", "a\nb")
-_MAX_STRINGS = 1500
-_STEPS = 40
+_MANY_VALUES = 10_001
+_AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
+_REACH = 20  # how many steps to try in each direction
 
 
-def _interleaved(sources: Iterable[Iterator[str]]) -> Iterator[str]:
-    return (text for row in zip_longest(*sources) for text in row if text is not None)
+def _interleaved(sources: Iterable[Iterable[Json]]) -> Iterator[Json]:
+    return (value for row in zip_longest(*sources) for value in row if value is not None)
+
+
+def _numbered(text: str) -> Iterator[str]:
+    """The text with a counter in place of its end, or after it."""
+    for number in map(str, range(_MANY_VALUES)):
+        for counter in (number, number.translate(_AS_LETTERS), number.translate(_AS_LETTERS).upper()):
+            yield from (text[: -len(counter)] + counter, text + counter)
 
 
 def strings(space: Space, atoms: Atoms) -> Iterator[str]:
@@ -48,7 +56,7 @@ def strings(space: Space, atoms: Atoms) -> Iterator[str]:
     patterns, formats = stated(atoms, "pattern"), stated(atoms, "format")
 
     def fitting(texts: Iterable[str]) -> Iterator[str]:
-        for text in islice(texts, _MAX_STRINGS):
+        for text in texts:
             if least <= len(text) <= most and all(matches(pattern, text) for pattern in patterns):
                 yield text
 
@@ -69,6 +77,8 @@ def strings(space: Space, atoms: Atoms) -> Iterator[str]:
         checks = [{"format": name} for name in formats]
         yield from (text for text in fitting(typical) if all(space.accepts(f, text, formats=True) for f in checks))
     yield from fitting(plain())
+    if stated(atoms, "many"):
+        yield from fitting(_numbered(next(fitting(plain()), "")))
 
 
 def _exact(number: Json) -> Fraction:
@@ -98,10 +108,14 @@ def numbers(space: Space, atoms: Atoms, kind: str) -> Iterator[Json]:
         steps = [Fraction(1, 2), *(Fraction(1, 10**digits) for digits in (1, 2, 3, 6, 9, 12))]
     start = Fraction(1) if low is None else max(low, Fraction(1))
     start = start if high is None else min(start, high)
+    barred = sum(len(rule.get("enum", ())) for rule in stated(atoms, "not") if isinstance(rule, dict))
+    reach = barred + (_MANY_VALUES if stated(atoms, "many") else _REACH) if len(steps) == 1 else barred + 3
     for step in steps:
-        for offset in range(_STEPS if len(steps) == 1 else 6):
-            number = (start // step + ((offset + 1) // 2 if offset % 2 else -offset // 2)) * step
-            if fits(number):
+        nearest = start // step
+        lowest = nearest - reach if low is None else max(nearest - reach, math.ceil(low / step))
+        highest = nearest + reach if high is None else min(nearest + reach, high // step)
+        for multiple in _interleaved([range(nearest, lowest - 1, -1), range(nearest + 1, highest + 1)]):
+            if fits(number := multiple * step):
                 yield int(number) if kind == "integer" else float(number)
     if kind == "fraction" and not divisors:
         yield from (float(bound) for bound in at_least + at_most if fits(bound))

@@ -1,8 +1,10 @@
 """What a list of atoms says about a value: its kinds, its limits, and the schemas of its members and items."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import jsonschema_rs
 
@@ -22,7 +24,7 @@ KEYWORDS_OF = {
     "null": (),
 }
 _KIND_OF_CLASS = {str: "string", int: "integer", bool: "boolean", dict: "object", list: "array", type(None): "null"}
-_MAX_CASES = 512
+_MAX_CASES = 2000
 
 
 def kind_of(value: Json) -> str:
@@ -39,13 +41,18 @@ def stated(atoms: Atoms, keyword: str) -> list[Json]:
 
 
 def _identity(value: Json) -> str:
-    return fingerprint(int(value) if kind_of(value) == "integer" else value)
+    return (
+        json.dumps(value)
+        if isinstance(value, str)
+        else fingerprint(int(value) if kind_of(value) == "integer" else value)
+    )
 
 
 def listed(atoms: Atoms) -> dict[str, Json] | None:
     """The only values allowed, by their text, if `const` or `enum` lists them."""
     values = None
-    for choice in [[value] for value in stated(atoms, "const")] + stated(atoms, "enum"):
+    choices = [[atom["const"]] for atom in atoms if "const" in atom]
+    for choice in choices + stated(atoms, "enum"):
         these = {_identity(value): value for value in choice}
         values = these if values is None else {text: value for text, value in values.items() if text in these}
     return values
@@ -56,8 +63,9 @@ def kinds(atoms: Atoms) -> list[str]:
     for types in stated(atoms, "type") + stated(atoms, "kinds"):
         names = {types} if isinstance(types, str) else set(types)
         allowed &= names | {"integer", "fraction"} if "number" in names else names
-    if (values := listed(atoms)) is not None:
-        allowed &= set(map(kind_of, values.values()))
+    for atom in atoms:
+        if "const" in atom or "enum" in atom:
+            allowed &= set(map(kind_of, [atom["const"]] if "const" in atom else atom["enum"]))
     return [kind for kind in KINDS if kind in allowed]
 
 
@@ -118,10 +126,10 @@ def in_place(space: Space, atoms: Atoms, *, unions: bool = True) -> Atoms:
 
 
 def _own_member_schemas(atom: JsonObject, name: str) -> list[Json]:
-    schemas = [schema for pattern, schema in atom.get("patternProperties", {}).items() if matches(pattern, name)]
-    if name in atom.get("properties", ()):
-        return [atom["properties"][name], *schemas]
-    return schemas or stated([atom], "additionalProperties")
+    schemas = [atom["properties"][name]] if name in atom.get("properties", ()) else []
+    if "patternProperties" in atom:
+        schemas += [schema for pattern, schema in atom["patternProperties"].items() if matches(pattern, name)]
+    return [atom["additionalProperties"]] if not schemas and "additionalProperties" in atom else schemas
 
 
 def _own_item_schemas(atom: JsonObject, index: int) -> list[Json]:
@@ -130,18 +138,19 @@ def _own_item_schemas(atom: JsonObject, index: int) -> list[Json]:
 
 def part_schemas(space: Space, atoms: Atoms, key: str | int) -> list[Json]:
     """The schemas of a member or an item. Of `unevaluated*`, only what applies for certain is included."""
+    own: Callable[[JsonObject, Any], list[Json]] = _own_member_schemas if isinstance(key, str) else _own_item_schemas
     leftover = "unevaluatedProperties" if isinstance(key, str) else "unevaluatedItems"
-
-    def own(atom: JsonObject) -> list[Json]:
-        return _own_member_schemas(atom, key) if isinstance(key, str) else _own_item_schemas(atom, key)
-
-    def evaluated(atom: JsonObject) -> Iterator[object]:
-        for inner in in_place(space, [atom]):
-            yield own(inner) or (inner is not atom and leftover in inner)
-            yield isinstance(key, int) and "contains" in inner
-
-    schemas = [schema for atom in atoms for schema in own(atom)]
-    return schemas + [atom[leftover] for atom in atoms if leftover in atom and not any(evaluated(atom))]
+    schemas = []
+    for atom in atoms:
+        schemas += own(atom, key)
+        if leftover in atom and not any(
+            own(inner, key)
+            or (inner is not atom and leftover in inner)
+            or (isinstance(key, int) and "contains" in inner)
+            for inner in in_place(space, [atom])
+        ):
+            schemas.append(atom[leftover])
+    return schemas
 
 
 _PLAIN_NAME = re.compile(r"[^\s.\[\]*/`\"]+")

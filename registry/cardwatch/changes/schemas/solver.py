@@ -27,6 +27,7 @@ _MAX_PARTS = 10_001
 _MAX_NESTING = 70
 _VARIATIONS = 3
 _LAST_CHECKS = ("unevaluatedProperties", "unevaluatedItems", "maxContains")
+_MANY = {"many": True}  # a keyword of our own: the items of a set need a long supply of different values
 
 _Trail = tuple[frozenset[int], ...]  # the schemas of each enclosing value
 _Repair = tuple[tuple[int, str], Iterable[Json] | None]  # what is unmet, and demands of which one would meet it
@@ -34,6 +35,12 @@ _Repair = tuple[tuple[int, str], Iterable[Json] | None]  # what is unmet, and de
 
 class _Exhausted(Exception):
     pass
+
+
+def _is_basic(schema: Json, kind: str) -> bool:
+    """Whether no simpler demand avoids this schema, so that all we can do is try the next candidate."""
+    keywords = list(schema) if isinstance(schema, dict) else []
+    return keywords == ["enum"] or (keywords in (["pattern"], ["multipleOf"]) and keywords[0] in KEYWORDS_OF[kind])
 
 
 class Solver:
@@ -90,18 +97,17 @@ class Solver:
                     for demand in demands:
                         yield from self._solve(self._space.atoms([only(kind), demand], atoms), trail, repaired | {duty})
                     break
-                if demands is not None:
-                    self._spend()
+                self._spend()
 
     def _unmet(self, atoms: Atoms, value: Json, kind: str) -> _Repair | None:
         """Negations and conditions are looked at only once a candidate fails them."""
         accepts = self._space.accepts
         for atom in atoms:
             if "not" in atom and accepts(atom["not"], value):
-                simple = isinstance(atom["not"], dict) and list(atom["not"]) in (["pattern"], ["multipleOf"], ["enum"])
-                if simple and "enum" not in atom["not"] and not set(atom["not"]) & set(KEYWORDS_OF[kind]):
-                    return (id(atom), "not"), ()
-                return (id(atom), "not"), None if simple else failures(self._space, atoms, atom["not"], kind)
+                barred = atom["not"]
+                if _is_basic(barred, kind):
+                    return (id(atom), "not"), None
+                return (id(atom), "not"), failures(self._space, atoms, barred, kind)
             if "oneOf" in atom:
                 chosen = set(map(id, atoms))
                 matching = [branch for branch in atom["oneOf"] if accepts(branch, value)]
@@ -120,14 +126,17 @@ class Solver:
 
     def _candidates(self, atoms: Atoms, kind: str, trail: _Trail) -> Iterable[Json]:
         if (values := listed(atoms)) is not None:
-            return self._fitting(atoms, kind, values.values())
+            hints = self._space.hints(atoms)
+            return self._fitting(atoms, kind, sorted(values.values(), key=lambda value: value not in hints))
         if kind == "string":
             return scalars.strings(self._space, atoms)
         if kind in ("integer", "fraction"):
             return scalars.numbers(self._space, atoms, kind)
         if kind in ("object", "array"):
             return self._objects(atoms, trail) if kind == "object" else self._arrays(atoms, trail)
-        return (True, False) if kind == "boolean" else (None,)
+        if kind == "boolean":
+            return (False, True) if False in self._space.hints(atoms) else (True, False)
+        return (None,)
 
     def _fitting(self, atoms: Atoms, kind: str, values: Iterable[Json]) -> Iterator[Json]:
         if kind not in ("object", "array"):
@@ -171,6 +180,10 @@ class Solver:
         if not least <= len(built) <= most:
             return
         yield built
+        if stated(atoms, "many"):
+            for name in chain(built, (name for name, _ in more) if len(built) < most else ()):
+                supply = self._values([*part_schemas(space, atoms, name), _MANY], trail)
+                yield from ({**built, name: other} for other in supply)
         for name in islice(built, _VARIATIONS):
             others = self._values(part_schemas(space, atoms, name), trail)
             yield from ({**built, name: other} for other in islice(others, 1, 40 if len(built) == 1 else _VARIATIONS))
@@ -212,7 +225,7 @@ class Solver:
         def take(schemas: list[Json]) -> list[Json]:
             if not unique:
                 return self._first(schemas, trail)
-            _, source = sources.setdefault(tuple(map(id, schemas)), (schemas, self._values(schemas, trail)))
+            _, source = sources.setdefault(tuple(map(id, schemas)), (schemas, self._values([*schemas, _MANY], trail)))
             return list(islice((value for value in source if fingerprint(value) not in seen), 1))
 
         refusals = [{"not": quota["contains"]} for quota in quotas]

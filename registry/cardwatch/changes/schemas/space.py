@@ -33,7 +33,7 @@ class Space:
         self._definitions: JsonObject = {}
         self._referrers: list[JsonObject] = []
         # These are keyed by id(), so each entry holds on to its schema.
-        self._hints: dict[int, tuple[Json, list[Json]]] = {}
+        self._written: dict[int, tuple[Json, JsonObject]] = {}
         self._texts: dict[int, tuple[Json, str]] = {}
         self._validators: dict[tuple[str, bool], jsonschema_rs.Validator] = {}
         self._forms: dict[tuple[str, bool], jsonschema_rs.CanonicalSchema] = {}
@@ -87,10 +87,7 @@ class Space:
             elif not is_meta_schema(reference):
                 reduced["$comment"] = reduced.pop("$ref")
                 self.unresolved = True
-        examples = schema.get("examples")
-        hints = [*(examples if isinstance(examples, list) else ()), schema.get("example"), schema.get("default")]
-        if hints := [hint for hint in hints if hint not in (None, "")]:
-            self._hints[id(reduced)] = reduced, hints
+        self._written[id(reduced)] = reduced, schema
         return {"anyOf": [reduced, {"type": "null"}]} if schema.get("nullable") is True else reduced
 
     def _merge_equal_definitions(self) -> None:
@@ -109,17 +106,23 @@ class Space:
             referrer["$ref"] = LOCAL + leaders[referrer["$ref"].removeprefix(LOCAL)]
 
     def text(self, schema: Json) -> str:
-        if id(schema) not in self._texts:
-            self._texts[id(schema)] = schema, fingerprint(schema)
-        return self._texts[id(schema)][1]
+        known = self._texts.get(id(schema))
+        if known is None:
+            known = self._texts[id(schema)] = schema, fingerprint(schema)
+        return known[1]
 
     def implied(self, wanted: Iterable[Json], given: Iterable[Json]) -> bool:
         """Whether every wanted schema is trivial or literally among the given ones."""
-        return {self.text(schema) for schema in wanted} <= {"true", "{}", *map(self.text, given)}
+        texts = map(self.text, wanted)
+        return {"true", "{}", *map(self.text, given)}.issuperset(texts)
 
     def hints(self, atoms: Atoms) -> list[Json]:
         """The examples and defaults that the author gave."""
-        return [hint for atom in atoms if id(atom) in self._hints for hint in self._hints[id(atom)][1]]
+        hints: list[Json] = []
+        for _, schema in filter(None, map(self._written.get, map(id, atoms))):
+            examples = schema.get("examples")
+            hints += [*(examples if isinstance(examples, list) else ()), schema.get("example"), schema.get("default")]
+        return [hint for hint in hints if hint not in (None, "")]
 
     def target(self, schema: JsonObject) -> Json:
         return self._definitions.get(schema["$ref"].removeprefix(LOCAL), True)
@@ -140,7 +143,7 @@ class Space:
         return list(found.values())
 
     def _reachable(self, schema: Json) -> list[str]:
-        names = dict.fromkeys(_REFERENCE.findall(fingerprint(schema)))
+        names = dict.fromkeys(_REFERENCE.findall(self.text(schema)))
         waiting = list(names)
         while waiting:
             for name in _REFERENCE.findall(self.text(self._definitions[waiting.pop()])):
@@ -151,8 +154,6 @@ class Space:
 
     def document(self, schema: Json) -> Json:
         """The schema with the definitions it needs."""
-        if isinstance(schema, dict) and len(schema) == 1 and schema.get("$ref", "").startswith(LOCAL):
-            schema = self.target(schema)
         if not isinstance(schema, dict) or not (names := self._reachable(schema)):
             return schema
         return {**schema, "$defs": {name: self._definitions[name] for name in names}}

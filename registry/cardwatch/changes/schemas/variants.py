@@ -75,4 +75,5 @@ def pairs(sent: list[Variant], accepted: list[Variant]) -> Iterator[tuple[Varian
         if likeness >= 0.75:
             partners.setdefault(id(one), (other, False))
     for one in changed:
-        yield one, *partners.get(id(one), (None, False))
+        partner, best = partners.get(id(one), (None, False))
+        yield one, partner, best

@@ -1,8 +1,8 @@
 """The ways in which a value can fail a schema, each written as a schema that demands the failure."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import combinations, islice
+from typing import NamedTuple
 
 from cardwatch.cards.document import Json, JsonObject
 from cardwatch.changes.schemas.patterns import samples
@@ -42,8 +42,7 @@ def at(key: str | int, demand: Json) -> JsonObject:
     return {"minItems": key + 1, "prefixItems": [*[True] * key, demand]}
 
 
-@dataclass(frozen=True)
-class Violation:
+class Violation(NamedTuple):
     keyword: str
     demand: Json
     member: str | None = None  # the one that is missing
@@ -97,8 +96,7 @@ def conditions(atom: JsonObject, kind: str) -> Iterator[tuple[Json, Json, Json]]
             yield {"required": [name]}, without(name), schema
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(NamedTuple):
     """A member or an item, with what each side says about it."""
 
     key: str | int
@@ -135,7 +133,7 @@ def _members(space: Space, sent: Atoms, accepted: Atoms) -> Iterator[Part]:
     describes_objects = any("type" in atom or "properties" in atom for atom in sent)
     for name in sorted(known | wanted):
         given, taken = part_schemas(space, sent, name), part_schemas(space, accepted, name)
-        unforeseen = describes_objects and name not in known and space.implied(given, []) and False not in taken
+        unforeseen = name not in known and describes_objects and space.implied(given, []) and False not in taken
         yield Part(name, None, given, taken, unforeseen)
     if any(stated(accepted, key) for key in ("additionalProperties", "patternProperties", "unevaluatedProperties")):
         patterns = sorted({pattern for each in stated(sent + accepted, "patternProperties") for pattern in each})

@@ -3,18 +3,19 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
 from cardwatch.cards.document import Json, JsonObject
 from cardwatch.changes.schemas import causes
 from cardwatch.changes.schemas.causes import Cause
-from cardwatch.changes.schemas.shapes import KINDS, cases, declared, kind_of, only, place_of, required, stated
+from cardwatch.changes.schemas.shapes import KINDS, cases, declared, in_place, kind_of, only, place_of, required, stated
 from cardwatch.changes.schemas.space import Atoms, Space, all_of
 from cardwatch.changes.schemas.variants import Variant, pairs
 from cardwatch.changes.schemas.violations import Part, at, conditions, known_members, own_violations, parts, without
 
 _MAX_SITES = 3000
 _MAX_VISITS = 24  # a definition that is used in many places is reported in the nearest few
+
+_Values = dict[str, Json]  # by their text
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class _Site:
     trail: frozenset[object] = frozenset()
     certain: bool = True  # the two sides describe the same thing, rather than the nearest of several
     kinds: tuple[str, ...] = KINDS
+    premises: tuple[Json, ...] = ()  # conditions of the accepting side, which are among `sent` without belonging to it
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,8 @@ class _Walk:
             return
         sent_values, accepted_values = _all_values(sent), _all_values(accepted)
         refusal = {"not": all_of(site.accepted)}
-        if accepted_values is not None and (sent_values is not None or sent_kinds <= accepted_kinds):
-            self._suspect(site, causes.of_values(sent_values, accepted_values), [*site.sent, refusal], scalar=True)
+        same_types = sent_values is not None or sent_kinds <= accepted_kinds
+        if same_types and self._unlisted(site, sent_values, accepted_values, site.kinds):
             return
         if lost := [kind for kind in site.kinds if kind in sent_kinds - accepted_kinds]:
             self._suspect(site, causes.of_type(sent_kinds, accepted_kinds), [*site.sent, {"kinds": lost}])
@@ -82,14 +84,14 @@ class _Walk:
             givers, takers = ([each for each in side if kind in each.kinds] for side in (sent, accepted))
             if not givers or not takers:
                 continue
-            if (allowed := _all_values(takers, kind)) is not None:
-                cause = causes.of_values(_all_values(givers, kind), allowed)
-                self._suspect(site, cause, [*site.sent, only(kind), refusal])
+            if self._unlisted(site, _all_values(givers, kind), _all_values(takers, kind), (kind,)):
                 continue
             guard = [only(kind), *([refusal] if len(takers) > 1 else [])]
             for giver, taker, certain in pairs(givers, takers):
                 if taker is None:
                     self._suspect(site, causes.of_variant(giver.label(kind)), [*giver.atoms, only(kind), refusal])
+                    continue
+                if lost and not giver.claims:  # where anything went, the new type says it all
                     continue
                 key = kind, giver.claims, taker.claims
                 self._visits[key] += bool(giver.names)
@@ -97,9 +99,19 @@ class _Walk:
                     inner = replace(site, trail=site.trail | {key}, certain=site.certain and certain)
                     yield from self._compare(inner, giver, taker, kind, guard)
 
-    def _suspect(self, site: _Site, cause: Cause, demands: list[Json], *, scalar: bool = False) -> None:
-        claim = (all_of(site.accepted), all_of(site.sent)) if scalar else None
-        self.found.suspects.append(Suspect(site.place, cause, demands, site.embed, claim))
+    def _suspect(self, site: _Site, cause: Cause, demands: list[Json]) -> None:
+        self.found.suspects.append(Suspect(site.place, cause, demands, site.embed))
+
+    def _unlisted(self, site: _Site, sent: _Values | None, accepted: _Values | None, kinds: tuple[str, ...]) -> bool:
+        """Whether the accepting side lists its values, and the sending side seems to have others."""
+        if accepted is None or (sent is not None and sent.keys() <= accepted.keys()):
+            return False
+        demands = [*site.sent, {"kinds": list(kinds), "not": {"enum": list(accepted.values())}}]
+        if sent is not None:
+            demands[-1] = {"enum": [value for text, value in sent.items() if text not in accepted]}
+        claim = (all_of(site.accepted), all_of(site.sent)) if len(kinds) > 1 else None
+        self.found.suspects.append(Suspect(site.place, causes.of_values(sent, accepted), demands, site.embed, claim))
+        return True
 
     def _overlaps(self, site: _Site, sent: list[Variant], accepted: list[Variant]) -> None:
         space = self._space
@@ -108,17 +120,20 @@ class _Walk:
         unchanged = {space.text(branch) for branches in before.values() for branch in branches}
         for branches in unions.values():
             variants = [(branch, Variant(space, space.atoms([branch]) or [])) for branch in branches]
+            variants.sort(key=lambda each: space.text(each[0]) in unchanged)
             both = [
                 {"allOf": [first, second]}
-                for (first, one), (second, other) in combinations(variants, 2)
-                if not one.excludes(other) and len({space.text(first), space.text(second)} & unchanged) < 2
+                for number, (first, one) in enumerate(variants)
+                if space.text(first) not in unchanged
+                for second, other in variants[number + 1 :]
+                if not one.excludes(other)
             ]
             if both:
                 self._suspect(site, causes.OVERLAP, [*site.sent, {"anyOf": both}])
 
     def _compare(self, site: _Site, giver: Variant, taker: Variant, kind: str, guard: list[Json]) -> Iterator[_Site]:
         space, sent, accepted = self._space, giver.atoms, taker.atoms
-        members = list(parts(space, sent, accepted, kind))
+        members = [part for part in parts(space, sent, accepted, kind) if not space.implied(part.accepted, part.sent)]
         needed = set(required(accepted))
         unseen = [part for part in members if part.unforeseen and part.key not in needed]
         if kind == "object":
@@ -126,7 +141,7 @@ class _Walk:
         context = [*sent, *guard, *([without(*(str(part.key) for part in unseen))] if unseen else [])]
         self._keywords(site, giver, accepted, kind, context)
         for part in members:
-            if not part.unforeseen and False not in part.sent and not space.implied(part.accepted, part.sent):
+            if not part.unforeseen and False not in part.sent:
                 embed = _embedding(site, context, part.key)
                 yield _Site(part.place(site.place), part.sent, part.accepted, embed, site.trail, site.certain)
         if not stated(accepted, "if") and not stated(accepted, "dependentSchemas"):
@@ -136,7 +151,8 @@ class _Walk:
             before = [schema for text, schema in given if text == space.text(when)]
             if not space.implied([then], before):
                 embed = _embedding(site, context, None)
-                yield replace(site, sent=[*sent, when, *before], accepted=[then], embed=embed, kinds=(kind,))
+                inner = replace(site, sent=[*sent, when, *before], accepted=[then], embed=embed)
+                yield replace(inner, kinds=(kind,), premises=(*site.premises, when))
 
     def _keywords(self, site: _Site, giver: Variant, accepted: Atoms, kind: str, context: list[Json]) -> None:
         space, sent = self._space, giver.atoms
@@ -162,9 +178,10 @@ class _Walk:
                     self.found.formats.append((site.place, causes.of_keyword("format", sent, name)))
 
     def _fields(self, site: _Site, sent: Atoms, accepted: Atoms, unseen: list[Part]) -> None:
-        if unseen:
+        foreign = set(map(id, in_place(self._space, self._space.atoms(site.premises) or [])))
+        if unseen and (hosts := [atom for atom in reversed(sent) if id(atom) not in foreign]):
             names = set(declared(accepted))
-            host = max(reversed(sent), key=lambda atom: len(names.intersection(atom.get("properties", ()))))
+            host = max(hosts, key=lambda atom: len(names.intersection(atom.get("properties", ()))))
             additions = {str(part.key): all_of(part.accepted) for part in unseen}
             self.found.unforeseen.setdefault(id(host), {}).update(additions)
         if site.certain:
@@ -178,9 +195,9 @@ def _embedding(site: _Site, context: list[Json], key: str | int | None) -> Calla
     return lambda demand: site.embed({"allOf": [*context, demand if key is None else at(key, demand)]})
 
 
-def _all_values(variants: list[Variant], kind: str | None = None) -> dict[str, Json] | None:
+def _all_values(variants: list[Variant], kind: str | None = None) -> _Values | None:
     """The values that the variants list, or None if one of them allows others too."""
-    values: dict[str, Json] = {}
+    values: _Values = {}
     for variant in variants:
         if variant.values is None and (kind or variant.kinds != ["null"]):
             return None
