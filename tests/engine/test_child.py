@@ -67,3 +67,11 @@ def test_it_can_be_left_running(cardwatch, registry, parent, tmp_path):
     (published,) = cardwatch.json("own", save(tmp_path / "card.json", card_v1()), "--name", "desk")
     assert published["state"] == "live"
     assert registry.engine().running
+
+
+def test_it_logs_why_it_could_not_start(registry, child):
+    assert not registry.engine().running
+    registry.home.config.write_text("intervall = 5")
+    child.ensure()
+    eventually(lambda: not child.ours)
+    assert "did you mean 'interval'" in registry.home.log.read_text()

@@ -80,11 +80,12 @@ def _main(home: str, listen: str) -> None:
 
     with Registry(home) as registry:
         log = RotatingFileHandler(registry.home.log, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8", delay=True)
-        log_to(log, registry.config.log_format)
+        log_to(log, "text")  # until config.toml is read, which may be what fails
         try:
+            log_to(log, registry.config.log_format)
             run(Engine(registry, listen, child=True).run_until_signalled())
         except CardwatchError as error:
-            emit("not-started", cause=str(error))
+            emit("not-started", fault=True, cause=str(error))
 
 
 if __name__ == "__main__":
