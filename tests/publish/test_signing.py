@@ -159,6 +159,8 @@ def test_a_peer_that_missed_many_rotations_raises_no_alert_but_a_revocation_does
 def test_a_lost_key_is_replaced_only_by_an_explicit_revocation(desk, home):
     desk.own(card_v1(), "--new-key")
     next(home.glob("keys/cards/desk/*")).unlink()
+    desk.cardwatch("poll")
+    assert "not even a degrade can be published" in desk.state.live_detail
     assert "--revoke" in desk.cardwatch("keys", "rotate", "desk", code=2).err
     desk.cardwatch("keys", "rotate", "desk", "--revoke")
     assert len(plain_signers(desk.served(), desk.served(JWKS))) == 1

@@ -7,7 +7,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 from watchfiles import awatch
@@ -45,9 +45,9 @@ class _Tender:
         self._next_count, self._patience = 0.0, _FIRST_LOOK_AGAIN
         self._published.set()
         self.chores = chores = Chores()
-        chores.start(f"{name}: reading the file", 0, self._follow_source)
-        chores.start(f"{name}: timers", 0, self._keep_timers)
-        chores.start(f"{name}: read-back", 0, self._read_back)
+        chores.start_self_paced(f"{name}: reading the file", self._follow_source)
+        chores.start_self_paced(f"{name}: timers", self._keep_timers)
+        chores.start_self_paced(f"{name}: read-back", self._read_back)
         if state.publishing.health_url:
             chores.start(f"{name}: health", state.publishing.health_every, self._probe)
 
@@ -66,13 +66,13 @@ class _Tender:
             self._source = digest
             self._draft_is_stale.set()
 
-    async def _follow_source(self) -> None:
+    async def _follow_source(self) -> Awaitable[None]:
         self._draft_is_stale.clear()
         self._source = await asyncio.to_thread(source_digest, self.state.publishing.source)
         await asyncio.to_thread(follow_source, self._publisher, self._prover, self._name)
-        await _doze(self._draft_is_stale, None)
+        return _doze(self._draft_is_stale, None)
 
-    async def _keep_timers(self) -> None:
+    async def _keep_timers(self) -> Awaitable[None]:
         self._state_changed.clear()
         if self.state.unwritten:
             await asyncio.to_thread(self._publisher.write_targets, self._name)
@@ -80,9 +80,9 @@ class _Tender:
         if wait <= 0:
             await asyncio.to_thread(run_card_timers, self._publisher, self._name, time.time())
         longest = _RETRY_EVERY if self.state.unwritten else _LONGEST_SLEEP
-        await _doze(self._state_changed, min(wait, longest) if wait > 0 else _RETRY_EVERY)
+        return _doze(self._state_changed, min(wait, longest) if wait > 0 else _RETRY_EVERY)
 
-    async def _read_back(self) -> None:
+    async def _read_back(self) -> Awaitable[None]:
         """Looks after each publish, ever less often until the card is live, and once an interval for good."""
         interval, now = self._publisher.config.interval, time.monotonic()
         if self._published.is_set():
@@ -100,7 +100,7 @@ class _Tender:
         wait = self._next_count - time.monotonic()
         if sighting and found.state != LIVE and self._patience < wait:
             wait, self._patience = self._patience, 2 * self._patience
-        await _doze(self._published, wait)
+        return _doze(self._published, wait)
 
     async def _probe(self) -> None:
         problem = await probe(self._fetcher, self.state.publishing.health_url)
@@ -128,7 +128,7 @@ class Tending:
         self._watched: set[tuple[str, int]] = set()
         self._watcher: asyncio.Task[None] | None = None
         self._chores = Chores()
-        self._chores.start("watching card files", 0, self._reread)
+        self._chores.start_self_paced("watching card files", self._reread)
 
     async def refresh(self) -> None:
         owned = self._publisher.store.owned
@@ -169,8 +169,7 @@ class Tending:
         if self._watcher:
             await asyncio.wait([self._watcher])
 
-    async def _reread(self) -> None:
-        await _doze(self._touched, _REREAD_EVERY if self._tenders else None)
+    async def _reread(self) -> Awaitable[None]:
         self._touched.clear()
         sources = {tender: tender.state.publishing.source for tender in self._tenders.values()}
         folders = await asyncio.to_thread(_folders, sources.values())
@@ -181,6 +180,7 @@ class Tending:
         digests = await asyncio.to_thread(lambda: list(map(source_digest, sources.values())))
         for tender, digest in zip(sources, digests, strict=True):
             tender.saw_source(digest)
+        return _doze(self._touched, _REREAD_EVERY if self._tenders else None)
 
     @property
     def faults(self) -> list[str]:

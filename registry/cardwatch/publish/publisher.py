@@ -95,7 +95,6 @@ class Publisher:
     def _serve(self, editing: Editing) -> None:
         agent, state = editing.agent, editing.state
         keys = self.keyring.load(agent.name, state.keys)
-        state.lost_keys = [record.kid for record in state.keys if record.kid not in {key.kid for key in keys}]
         contract = self.contract(agent, state.contracts[-1])
         if keys and contract.card.dialect == Dialect.PEER_CARD:
             raise Refused(UNSIGNABLE_DIALECT)

@@ -122,8 +122,9 @@ def record_read_back(
     if state.written and not state.unwritten and (file := root.overwritten(publisher.store.owned.served(name))):
         live, detail = NOT_SERVED, f"something else overwrote {file}; `cardwatch configure {name}` writes it again"
         missed = certain = True
-    if state.lost_keys and not state.unwritten:
-        detail += f"; the key {listing(state.lost_keys)} cannot be read, so the others sign alone"
+    if lost := [key.kid for key in state.keys if not publisher.keyring.is_readable(name, key)]:
+        effect = "the others sign alone" if len(lost) < len(state.keys) else "not even a degrade can be published"
+        detail += f"; the key {listing(lost)} cannot be read, so {effect}"
     found = Confirmation(name, live, one_line(detail, 500))
     if (found.state, found.detail) == (state.live, state.live_detail) and not (missed and counts):
         return found

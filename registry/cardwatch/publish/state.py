@@ -54,7 +54,6 @@ class OwnedState:
     degrades: dict[str, Degrade] = field(default_factory=dict)  # by PERSON or PROBE
     keys: list[KeyRecord] = field(default_factory=list)  # newest first
     drop_foreign_signature: bool = False
-    lost_keys: list[str] = field(default_factory=list)  # the ids of keys whose files could not be read
     held_source: str = ""  # digest of the file's contract at the last rollback; it is not published by itself
     draft: str = ""  # one line on how the file differs from the contract
     draft_level: str = ""  # a level, or `unreadable`
