@@ -1,6 +1,7 @@
 """The dashboard. This class only wires the screens to the registry and looks after the engine."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Iterable
 from functools import partial
@@ -53,6 +54,7 @@ class CardwatchApp(App[None]):
         return MainScreen(self.backend)
 
     def on_ready(self) -> None:
+        gc.freeze()  # a full collection through thousands of agents would delay a frame
         self._keep_engine()
 
     @flow()
@@ -63,6 +65,7 @@ class CardwatchApp(App[None]):
             await asyncio.sleep(_SECONDS_BETWEEN_ENGINE_CHECKS)
 
     def on_unmount(self) -> None:
+        gc.unfreeze()
         engine, self._engine = self._engine, None
         self.backend.threads.close()
         if engine:

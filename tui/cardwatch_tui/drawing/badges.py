@@ -13,7 +13,7 @@ STATUS_LOOKS = {
     "overdue": ("◔", "warning"),
     "pending": ("○", "muted"),
     "paused": ("‖", "muted"),
-    "unreachable": ("✗", "error"),
+    "unreachable": ("×", "error"),
     "not-a-card": ("≠", "error"),
     "needs-credentials": ("⊘", "warning"),
 }
@@ -29,7 +29,7 @@ TRUST_LOOKS = {
     "verified": ("✓", "success"),
     "partial": ("◐", "warning"),
     "unsigned": ("–", "muted"),
-    "invalid": ("✗", "error bold"),
+    "invalid": ("×", "error bold"),
     "unknown-key": ("?", "warning"),
     "keys-unreachable": ("⊘", "warning"),
 }
@@ -40,12 +40,12 @@ _LOOKS = {
     "live": ("●", "success"),
     "waiting": ("◔", "warning"),
     "unconfirmed": ("○", "muted"),
-    "not served": ("✗", "error"),
-    "unreadable": ("✗", "error"),
-    "error": ("✗", "error"),
+    "not served": ("×", "error"),
+    "unreadable": ("×", "error"),
+    "error": ("×", "error"),
     "warning": ("▲", "warning"),
 }
-_BARS = "▁▂▃▄▅▆▇"
+_BARS = "▁▂▃▄▅▆"
 _SLOW_MILLISECONDS = 1000
 
 
@@ -73,7 +73,7 @@ def poll_strip(milliseconds: Sequence[int], most: int) -> Line:
     if not milliseconds:
         return BLANK
     bars = [
-        ("×", "error") if each == FAILED else (_BARS[min(len(_BARS), each.bit_length() * 2 // 3 or 1) - 1], _pace(each))
+        ("×", "error") if each == FAILED else (_BARS[min(len(_BARS), each.bit_length() // 2 or 1) - 1], _pace(each))
         for each in milliseconds[-most:]
     ]
     last = milliseconds[-1]
@@ -82,4 +82,4 @@ def poll_strip(milliseconds: Sequence[int], most: int) -> Line:
 
 
 def _pace(milliseconds: int) -> str:
-    return "warning" if milliseconds >= _SLOW_MILLISECONDS else "success"
+    return "warning" if milliseconds >= _SLOW_MILLISECONDS else "calm"

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby, islice
 
 from cardwatch.changes.change import Change
 from cardwatch.changes.rules import RULES
@@ -13,7 +14,7 @@ from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import age, badge, clock
 from cardwatch_tui.drawing.diff import SIDE_BY_SIDE_FROM, diff_lines
 from cardwatch_tui.drawing.document import json_lines
-from cardwatch_tui.drawing.lines import BLANK, Line, beside, facts, heading, prose, wrap
+from cardwatch_tui.drawing.lines import BLANK, Layout, Line, beside, facts, heading, prose, wrap
 from cardwatch_tui.reports import witness_label
 
 _INDENT: Line = [("  ", "")]
@@ -33,10 +34,18 @@ def change_lines(changes: Sequence[Change], width: int) -> Iterator[Line]:
                 yield from json_lines(each.witness, width, [("    ▏", "warning")])
 
 
-def comparison_lines(changes: Sequence[Change], rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
-    yield from change_lines(changes, width)
-    yield from heading("Diff", width)
-    yield from diff_lines(rows, width, folded=folded)
+def with_diff(story: Layout, note: str, rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
+    """The diff goes beside the story where it can still be side by side itself, and otherwise below."""
+
+    def diff(room: int) -> Iterator[Line]:
+        return chain(heading("Diff", room, note), diff_lines(rows, room, folded=folded))
+
+    if not rows:
+        return iter(story(width))
+    if width < _STORY_WIDTH + SIDE_BY_SIDE_FROM + 3:
+        return chain(story(width), diff(width))
+    left = max(_STORY_WIDTH, width * 3 // 8)
+    return beside(story(left), islice(diff(width - left - 3), 1, None), left, [("   ", "")])
 
 
 def alert_line(alert: Alert) -> Line:
@@ -76,21 +85,8 @@ def _story(explanation: Explanation, width: int) -> Iterator[Line]:
         yield from change_lines(explanation.changes, width)
 
 
-def _diff(explanation: Explanation, rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
+def explanation_lines(explanation: Explanation, rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
     old, new = (each.card.version if each else "" for each in (explanation.old, explanation.new))
     versions = f", version {old or 'none'} → {new or 'none'}" if old != new else ""
-    yield from heading("Diff", width, f"revision {explanation.from_revision} → {explanation.revision}{versions}")
-    yield from diff_lines(rows, width, folded=folded)
-
-
-def explanation_lines(explanation: Explanation, rows: Sequence[Row], width: int, folded: bool) -> Iterator[Line]:
-    if not rows:
-        yield from _story(explanation, width)
-    elif width < _STORY_WIDTH + SIDE_BY_SIDE_FROM + 3:
-        yield from _story(explanation, width)
-        yield from _diff(explanation, rows, width, folded)
-    else:
-        left = max(_STORY_WIDTH, width * 3 // 8)
-        diff = _diff(explanation, rows, width - left - 3, folded)
-        next(diff)  # the blank line above its heading
-        yield from beside(_story(explanation, left), diff, left, [("   ", "")])
+    note = f"revision {explanation.from_revision} → {explanation.revision}{versions}"
+    return with_diff(partial(_story, explanation), note, rows, width, folded)

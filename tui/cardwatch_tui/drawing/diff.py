@@ -94,6 +94,6 @@ def diff_lines(rows: Sequence[Row], width: int, *, folded: bool = True) -> Itera
             continue
         place = "" if last else " › ".join(runs[number + 1][0].place[:-1])
         yield from draw(run[:before], width)
-        fold = [(f"  ⋯ {plural(hidden, 'unchanged line')}   ", "fold muted"), (place, "fold primary")]
+        fold = [(f"  … {plural(hidden, 'unchanged line')}   ", "fold muted"), (place, "fold primary")]
         yield fit(fold, width, fill="fold")
         yield from draw(run[len(run) - after :], width)

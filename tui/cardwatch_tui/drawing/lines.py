@@ -1,9 +1,10 @@
 """Lines of styled text, measured in terminal cells. No text is ever parsed as markup."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import zip_longest
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 
 from cardwatch.text import visible
 
@@ -25,24 +26,24 @@ def width_of(line: Line) -> int:
     return sum(cells(text) for text, _ in line)
 
 
-def plain(line: Line) -> str:
-    return "".join(text for text, _ in line)
-
-
 def _head(text: str, width: int, start: int = 0) -> str:
     """As much of the text from `start` as fits."""
     if width <= 0:
         return ""
     if (head := text[start : start + width + 1]).isascii():
         return head[:width]
-    head = next(iter(chop_cells(text[start : start + width * _CHARACTERS_PER_CELL], width)), "")
-    return head if cells(head) <= width else ""
+    most = text[start : start + width * _CHARACTERS_PER_CELL]
+    return most[: bisect_right(range(1, len(most) + 1), width, key=lambda end: cell_len(most[:end]))]
 
 
 def fit(line: Line, width: int, *, right: bool = False, fill: str = "") -> list[Span]:
     """Exactly `width` cells: padded, or cut with an ellipsis."""
-    shown = [(visible(text[: (width + 1) * _CHARACTERS_PER_CELL]), role) for text, role in line]
-    if width_of(shown) > width:
+    shown, room, most = [], width, (width + 1) * _CHARACTERS_PER_CELL
+    for raw, role in line:
+        text = visible(raw[:most])
+        shown.append((text, role))
+        room -= cells(text)
+    if room < 0:
         whole, shown, room = shown, [], width - 1
         for text, role in whole:
             head = _head(text, room)
@@ -51,13 +52,8 @@ def fit(line: Line, width: int, *, right: bool = False, fill: str = "") -> list[
             if head != text:
                 shown.append(("…" if width > 0 else "", role))
                 break
-    padding = (" " * (width - width_of(shown)), fill)
+    padding = (" " * room, fill)
     return [padding, *shown] if right else [*shown, padding]
-
-
-def spread(left: Line, right: Line, width: int) -> list[Span]:
-    """One part at each end. The left gives way."""
-    return [*fit(left, max(0, width - width_of(right))), *right]
 
 
 def joined(parts: Iterable[Line], separator: str = "  ") -> list[Span]:

@@ -1,6 +1,7 @@
 """The pages about a card of ours."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from cardwatch.publish.gate import Draft
 from cardwatch.publish.state import PERSON, Degrade, OwnedState
@@ -10,7 +11,7 @@ from cardwatch.times import format_duration
 from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import badge, clock
 from cardwatch_tui.drawing.card import finding_lines
-from cardwatch_tui.drawing.changes import comparison_lines
+from cardwatch_tui.drawing.changes import change_lines, with_diff
 from cardwatch_tui.drawing.lines import BLANK, Line, facts, fit, heading, wrap
 
 
@@ -59,24 +60,29 @@ def publication_lines(publications: Sequence[Publication], width: int) -> Iterat
 
 def _verdict(draft: Draft) -> Line:
     if draft.faults:
-        return [("✗ The gate refuses this: ", "error bold"), ("; ".join(draft.faults), "")]
+        return [("× The gate refuses this: ", "error bold"), ("; ".join(draft.faults), "")]
     if draft.needs_override:
         way = f"Use version {draft.version_to_use}, or" if draft.version_to_use else "It has no usable version, so"
         cause = f"it breaks callers without a new major version. {way} publish with an override reason."
-        return [("✗ The gate refuses this: ", "error bold"), (cause, "")]
+        return [("× The gate refuses this: ", "error bold"), (cause, "")]
     if draft.needs_confirmation:
         return [("? The gate lets this through once you have read the changes.", "warning bold")]
     return [("✓ The gate lets this through.", "success bold")]
 
 
-def draft_lines(draft: Draft, rows: Sequence[Row], width: int, folded: bool = True) -> Iterator[Line]:
+def _gate_report(draft: Draft, width: int) -> Iterator[Line]:
     yield from wrap(_verdict(draft), width, hang=[("  ", "")])
     yield BLANK
     versions = " → ".join(each.card.version or "none" for each in (draft.published, draft.contract))
     hits = [(", ".join(draft.affects), "warning bold")] if draft.affects else ""
     yield from facts([("version", versions), ("hits", hits)], width, 9)
     yield from heading("Changes", width, f"{len(draft.changes):,}")
-    yield from comparison_lines(draft.changes, rows, width, folded)
+    yield from change_lines(draft.changes, width)
     if draft.warnings:
         yield from heading("Lint", width)
         yield from finding_lines(draft.warnings, width)
+
+
+def draft_lines(draft: Draft, rows: Sequence[Row], width: int, folded: bool = True) -> Iterator[Line]:
+    note = f"published → {'the contract before' if draft.rollback_to else 'draft'}"
+    return with_diff(partial(_gate_report, draft), note, rows, width, folded)

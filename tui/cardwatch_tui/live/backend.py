@@ -50,7 +50,8 @@ class Backend:
 
     async def rest(self) -> None:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._written.wait(), _SECONDS_BETWEEN_READINGS)
+            async with asyncio.timeout(_SECONDS_BETWEEN_READINGS):
+                await self._written.wait()
 
 
 def cause(error: Exception) -> str:

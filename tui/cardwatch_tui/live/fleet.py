@@ -31,6 +31,7 @@ class Fleet:
         self.problem = ""  # why the last reading failed
         self.version = 0  # goes up with any change to agents, alerts, needs or owned cards
         self._cursor: Cursor | None = None
+        self._words: dict[int, str] = {}
 
     def read(self, registry: Registry) -> Reading:
         """Blocks, and changes nothing here."""
@@ -42,13 +43,21 @@ class Fleet:
         if (update.cursor, reading.alert_counts) != (self._cursor, self.alert_counts):
             self.version += 1
         if update.complete:
-            self.peers, self.owned = {}, {}
+            self.peers, self.owned, self._words = {}, {}, {}
         for agent in update.agents:
             (self.peers if agent.kind == PEER else self.owned)[agent.id] = agent
+            self._words.pop(agent.id, None)
         if update.agents or update.complete:
             self.status_counts = Counter(agent.status for agent in self.peers.values())
         self._cursor, self.alert_counts, self.engine = update.cursor, reading.alert_counts, reading.engine
         self.problem = ""
+
+    def words_of(self, agent: Agent) -> str:
+        """What a filter's plain words are looked for in. It is kept, since each key searches every agent."""
+        if (words := self._words.get(agent.id)) is None:
+            parts = (agent.name, agent.title, agent.address, agent.status, *agent.settings.labels)
+            words = self._words[agent.id] = " ".join(parts).casefold()
+        return words
 
     def agent(self, id_: int | None) -> Agent | None:
         return self.peers.get(id_ or 0) or self.owned.get(id_ or 0)

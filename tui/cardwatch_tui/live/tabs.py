@@ -13,7 +13,7 @@ from cardwatch.store.agents import PEER, Agent
 from cardwatch.store.revisions import Revision
 from cardwatch_tui.drawing import card, owned
 from cardwatch_tui.drawing.badges import age, badge
-from cardwatch_tui.drawing.changes import comparison_lines
+from cardwatch_tui.drawing.changes import change_lines, with_diff
 from cardwatch_tui.drawing.diff import snapshot_rows
 from cardwatch_tui.drawing.document import numbered
 from cardwatch_tui.drawing.lines import Layout, Line, message, prose, wrap
@@ -69,9 +69,9 @@ def _overview(subject: Subject, _: Choice) -> Layout:
 
 
 def skill_page(subject: Subject, skill: Skill | None) -> Layout:
+    snapshot = subject.snapshot
     if skill is None:
         return message("This card lists no skills.")
-    snapshot = subject.snapshot
     schemas = [snapshot.resolve(schema)[0] for schema in (skill.input_schema, skill.output_schema)]
     needs = [need for need in subject.registry.needs.of(subject.agent.name) if need.skill in ("", skill.id)]
     return lambda width: card.skill_lines(snapshot.card, skill, schemas, needs, width)
@@ -100,7 +100,7 @@ class Step(NamedTuple):
 def _timeline(subject: Subject) -> list[Step]:
     agent = subject.agent
     if agent.kind == PEER:
-        standings = {agent.revision: "current", agent.baseline: "baseline"}
+        standings = {agent.baseline: "baseline", agent.revision: "current"}
     else:
         standings = {subject.registry.owned.state(agent.name).contracts[-1]: "current"}
     return [Step(revision, standings.get(revision.number, "")) for revision in subject.history]
@@ -118,7 +118,11 @@ def _comparison(subject: Subject, choice: Choice) -> Layout:
     old, new = (registry.agents.snapshot(name, each) for each in (first, second))
     changes, rows = registry.documents.compare(old, new, name), snapshot_rows(old, new)
     title = [(f"Revision {first} → {second}", "bold"), ("   space marks a revision to compare with", "muted")]
-    return lambda width: chain(wrap(title, width), comparison_lines(changes, rows, width, choice.folded))
+
+    def story(width: int) -> Iterator[Line]:
+        return chain(wrap(title, width), change_lines(changes, width))
+
+    return lambda width: with_diff(story, f"revision {first} → {second}", rows, width, choice.folded)
 
 
 def _draft(subject: Subject, choice: Choice) -> Layout:

@@ -7,13 +7,13 @@ from typing import ClassVar
 
 from cardwatch.store.agents import Agent
 from cardwatch.text import visible
-from cardwatch_tui.drawing.badges import badge, look
+from cardwatch_tui.drawing.badges import look
 from cardwatch_tui.drawing.document import harmless_json
 from cardwatch_tui.drawing.lines import BLANK, Line
 from cardwatch_tui.live.backend import Backend, flow, tell
 from cardwatch_tui.live.desktop import copy
 from cardwatch_tui.live.tabs import RAW, SKILLS, Tab
-from cardwatch_tui.screens.view import GoTo, View, entitle
+from cardwatch_tui.screens.view import GoTo, View
 from cardwatch_tui.widgets.detail import Detail
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Lines
@@ -41,11 +41,6 @@ def alert_mark(agent: Agent) -> Line:
     return [(f"{symbol}{agent.alert_count if agent.alert_count < 100 else '+'}", role)]
 
 
-def alert_badge(agent: Agent) -> Line:
-    more = f" +{agent.alert_count - 1}" if agent.alert_count > 1 else ""
-    return [*badge(agent.worst_level), (more, "muted")]
-
-
 class AgentsView(View[Agent]):
     TABS: ClassVar[Sequence[Tab]]
     detail: Detail
@@ -67,7 +62,7 @@ class AgentsView(View[Agent]):
         return [agent.name for agent in self.chosen]
 
     def describe(self, item: Agent | None) -> None:
-        entitle(self.detail, item.name if item else "")
+        self.detail.entitle(item.name if item else "")
         self.detail.show(item)
 
     def action_turn(self, by: int) -> None:

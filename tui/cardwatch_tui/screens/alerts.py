@@ -21,7 +21,7 @@ from cardwatch_tui.live.backend import Backend, cause, flow, tell
 from cardwatch_tui.live.desktop import copy
 from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query, starting
 from cardwatch_tui.reports import alert_markdown
-from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, GoTo, View, entitle, hints
+from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, GoTo, View, hints
 from cardwatch_tui.widgets.detail import SETTLE_SECONDS
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from cardwatch.operations.alerts import Explanation
 
 _WIDE = 110
+_KEY_REPEAT_SECONDS = 0.8
 _FIELDS: dict[str, FieldTest[Alert]] = {
     "": containing(lambda a: f"{a.agent} {a.change.level} {a.change.rule} {a.change.summary} {' '.join(a.affects)}"),
     "agent": starting(lambda alert: (alert.agent,)),
@@ -88,6 +89,7 @@ class AlertsView(View[Alert]):
         self._shown: Explanation | None = None
         self._rows: Sequence[Row] = ()
         self._wanted_agent = ""
+        self._accept_pressed_at, self._last_accepted = -_KEY_REPEAT_SECONDS, 0
 
     def when_empty(self) -> Sequence[Line]:
         return hints("✓ No open alerts.", ("H", "also list snoozed and closed alerts"))
@@ -151,7 +153,7 @@ class AlertsView(View[Alert]):
             found = self.registry.alerts.explain(id_)
             return found, snapshot_rows(found.old, found.new) if found.old and found.new else ()
 
-        entitle(self.detail, f"{alert.agent or 'incident'} · alert {alert.id}" if alert else "")
+        self.detail.entitle(f"{alert.agent or 'incident'} · alert {alert.id}" if alert else "")
         if not keep_place:
             self._shown = None
             self.page.show(message(alert.change.summary if alert else ""))
@@ -240,8 +242,13 @@ class AlertsView(View[Alert]):
         from cardwatch.watch.accept import NeedsSecurityConfirmation
         from cardwatch_tui.screens.dialog import confirm
 
+        repeated = time.monotonic() - self._accept_pressed_at < _KEY_REPEAT_SECONDS
+        self._accept_pressed_at = time.monotonic()
         shown = self._on_screen()
         alert = shown.alert
+        if repeated and alert.id != self._last_accepted:
+            return  # a key that is held down must not accept the alerts that move up under the cursor
+        self._last_accepted = alert.id
         if alert.closed_at is not None:
             raise CardwatchError(f"This alert is already closed ({alert.outcome}).")
         if shown.revision is None or alert.agent_id not in self.fleet.peers:

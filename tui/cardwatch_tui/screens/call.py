@@ -39,7 +39,7 @@ def _request_lines(prepared: PreparedCall, width: int) -> Iterator[Line]:
 
 
 def _result_lines(result: CallResult, width: int) -> Iterator[Line]:
-    state = (f"✓ {result.state}", "success bold") if result.succeeded else (f"✗ {result.state}", "error bold")
+    state = (f"✓ {result.state}", "success bold") if result.succeeded else (f"× {result.state}", "error bold")
     yield from wrap([state, (f"  {result.timing}", "")], width)
     yield from prose(result.fit, width, {True: "success", False: "error", None: "muted"}[result.fits])
     yield from prose(result.message, width)
@@ -116,7 +116,7 @@ class Call(Dialog[None]):
 
     def _show_fault(self, error: Exception) -> None:
         def layout(width: int) -> Iterator[Line]:
-            yield from wrap([(cause(error), "error")], width, [("✗ ", "error")])
+            yield from wrap([(cause(error), "error")], width, [("× ", "error")])
             if self._schema is not None:
                 yield from heading("Input", width)
                 yield from schema_lines(self._schema, width)
@@ -158,7 +158,7 @@ class Call(Dialog[None]):
             send = partial(self._backend.registry.calls.send, prepared, approved=True, cancelled=self._closed_event)
             self.page.show(partial(_result_lines, await self._backend.write(send)))
         except Exception as error:
-            self.page.show(message(f"✗ {cause(error)}", "error"))
+            self.page.show(message(f"× {cause(error)}", "error"))
         finally:
             self._sending = False
 

@@ -22,7 +22,7 @@ from cardwatch_tui.widgets.table import Column, Table
 
 def _delivery(channel: ChannelStatus) -> Line:
     waiting = f", {channel.waiting:,} waiting" if channel.waiting else ""
-    return [(f"✗ failing{waiting}", "error")] if channel.problem else [(f"● no fault{waiting}", "success")]
+    return [(f"× failing{waiting}", "error")] if channel.problem else [(f"● no fault{waiting}", "success")]
 
 
 _COLUMNS: list[Column[ChannelStatus]] = [

@@ -5,7 +5,7 @@ from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.dom import DOMNode
 from textual.screen import ModalScreen
@@ -14,9 +14,9 @@ from textual.widgets.button import ButtonVariant
 
 from cardwatch.text import shorten, visible
 from cardwatch_tui.drawing.lines import Layout
-from cardwatch_tui.screens.view import entitle
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Page
+from cardwatch_tui.widgets.pane import Pane
 
 Result = TypeVar("Result")
 _LONGEST_TEXT = 900
@@ -31,12 +31,16 @@ def button(label: str, id_: str, variant: ButtonVariant = "default") -> Button:
 
 
 class Dialog(ModalScreen[Result | None]):
-    BINDINGS: ClassVar[Keys] = [Binding("escape", "cancel", "close")]
+    BINDINGS: ClassVar[Keys] = [Binding("escape", "cancel", "close", show=False)]
 
     def __init__(self, title: str, keys_hint: str, *, large: bool = False) -> None:
         super().__init__()
-        self.frame = Vertical(classes="frame -large" if large else "frame")
-        entitle(self.frame, title, keys_hint)
+        self.frame = Pane(classes="frame -large" if large else "frame")
+        self.frame.entitle(title)
+        self.frame.hint(keys_hint)
+
+    def on_mount(self) -> None:
+        self.app.clear_notifications()  # they would cover its buttons
 
     def close(self, result: Result | None) -> None:
         """Safe to call twice, as a double click does."""

@@ -11,14 +11,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
 from textual.widget import Widget
-from textual.widgets import Button, Checkbox, Input, SelectionList, Static
+from textual.widgets import Button, Input, Static
 
-from cardwatch.text import shorten, visible
+from cardwatch.text import visible
 from cardwatch_tui.drawing.lines import Layout, message
 from cardwatch_tui.live.backend import Backend, cause, flow
 from cardwatch_tui.screens.dialog import Dialog, button, literal
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Page
+from cardwatch_tui.widgets.ticks import Ticks
 
 Result = TypeVar("Result")
 Values = dict[str, Any]
@@ -39,10 +40,9 @@ class Field:
 
     def control(self) -> Widget:
         if self.choices:
-            prompts = [(literal(visible(shorten(choice))), choice, choice in self.chosen) for choice in self.choices]
-            return SelectionList[str](*prompts, compact=True)
+            return Ticks(self.choices, self.chosen)
         if isinstance(self.value, bool):
-            return Checkbox(literal(self.hint), self.value, compact=True)
+            return Ticks([self.hint], [self.hint] * self.value)
         return Input(visible(self.value), self.hint, password=self.secret, compact=True)
 
 
@@ -68,7 +68,10 @@ class Form(Dialog[Result]):
         preview: Callable[[Values], Layout] | None = None,
     ) -> None:
         scroll = " · pgdn scroll" if preview else ""
-        super().__init__(title, f"enter {verb.lower()} · tab next{scroll} · esc cancel", large=preview is not None)
+        tick = " · space tick" if any(field.choices or isinstance(field.value, bool) for field in fields) else ""
+        super().__init__(
+            title, f"enter {verb.lower()} · tab next{tick}{scroll} · esc cancel", large=preview is not None
+        )
         self._backend, self._verb, self._work, self._preview = backend, verb, work, preview
         self._fields = {field.name: field for field in fields}
         self._controls = {field.name: field.control() for field in fields}
@@ -94,10 +97,8 @@ class Form(Dialog[Result]):
     def values(self) -> Values:
         values: Values = {}
         for name, control in self._controls.items():
-            if isinstance(control, SelectionList):
-                values[name] = list(control.selected)
-            elif isinstance(control, Checkbox):
-                values[name] = control.value
+            if isinstance(control, Ticks):
+                values[name] = control.ticked if self._fields[name].choices else bool(control.ticked)
             elif isinstance(control, Input):
                 given = str(self._fields[name].value)  # it was shown with its controls spelled out
                 values[name] = given if control.value == visible(given) else control.value.strip()
@@ -128,7 +129,7 @@ class Form(Dialog[Result]):
     def on_input_changed(self) -> None:
         self._edited()
 
-    on_checkbox_changed = on_selection_list_selected_changed = on_input_changed
+    on_ticks_changed = on_input_changed
 
     def action_leap(self, pages: int) -> None:
         self.page.action_leap(pages)
@@ -141,6 +142,12 @@ class Form(Dialog[Result]):
             self.action_submit()
         else:
             self.action_cancel()
+
+    def action_cancel(self) -> None:
+        if self._working:  # closing would pass for cancelling, while the work went on
+            self._say("Still working; this cannot be called off now.")
+        else:
+            self.close(None)
 
     def _say(self, text: str, *, failed: bool = False) -> None:
         self.status.set_class(failed, "-failed").update(literal(text))
@@ -156,7 +163,7 @@ class Form(Dialog[Result]):
             async with self._previewing:
                 self.close(await self._backend.write(partial(self._work, values)))
         except Exception as error:
-            self._say(f"✗ {self._in_our_terms(error)}", failed=True)
+            self._say(f"× {self._in_our_terms(error)}", failed=True)
             self._previewed = None
             self._edited()
         finally:

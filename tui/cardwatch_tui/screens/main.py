@@ -6,7 +6,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import Screen
 
-from cardwatch_tui.live.backend import Backend, flow, tell
+from cardwatch_tui.live.backend import Backend, cause, flow, tell
 from cardwatch_tui.screens.alerts import AlertsView
 from cardwatch_tui.screens.needs import NeedsView
 from cardwatch_tui.screens.owned import OwnedView
@@ -48,15 +48,19 @@ class MainScreen(Screen[None]):
         yield KeyBar(self._backend.read_only)
 
     def on_mount(self) -> None:
-        self.action_view(self.view.TITLE)
+        self.view.tick()
+        self.view.enter()
         self.call_after_refresh(self._follow_registry)
 
     @flow()
     async def _follow_registry(self) -> None:
         while True:
             await self._backend.catch_up()
+            try:
+                self.view.tick()
+            except Exception as error:  # ending this loop would leave a screen that looks live and is not
+                self._backend.fleet.problem = cause(error)
             self.header.update()
-            self.view.tick()
             await self._backend.rest()
 
     def action_view(self, title: str) -> None:
@@ -65,8 +69,8 @@ class MainScreen(Screen[None]):
         self.view.display = True
         self.header.active = title
         self.header.update()
-        self.view.tick()
         self.view.enter()
+        self.call_after_refresh(lambda: self.view.tick())  # what it last showed goes up first
 
     def on_go_to(self, event: GoTo) -> None:
         agent = self._backend.fleet.by_name().get(event.name)

@@ -15,7 +15,7 @@ from cardwatch_tui.drawing.document import json_lines
 from cardwatch_tui.drawing.lines import BLANK, Line, facts, heading, message
 from cardwatch_tui.live.backend import Backend, flow, tell
 from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query
-from cardwatch_tui.screens.view import FILTER_KEY, GoTo, View, entitle, hints
+from cardwatch_tui.screens.view import FILTER_KEY, GoTo, View, hints
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column
 
@@ -118,7 +118,7 @@ class NeedsView(View[Link]):
     def describe(self, item: Link | None) -> None:
         if item != self._described:
             same = bool(item and self._described and item.need == self._described.need)
-            entitle(self.detail, f"{item.need.agent} → {item.need.peer}" if item else "")
+            self.detail.entitle(f"{item.need.agent} → {item.need.peer}" if item else "")
             self.page.show(partial(_link_lines, item) if item else message(""), keep_place=same)
             self._described = item
 

@@ -10,6 +10,7 @@ from cardwatch.text import visible
 from cardwatch_tui.screens.view import GoTo
 
 _MOST_AGENTS = 20
+_ABOVE_LOOSE_MATCHES = 1000
 
 
 class AgentCommands(Provider):
@@ -19,4 +20,5 @@ class AgentCommands(Provider):
         for name in nsmallest(_MOST_AGENTS, (name for name in agents if wanted in name.casefold()), key=len):
             agent = agents[name]
             label = Content.assemble((visible(name), "bold"), f"  go to this agent ({agent.status})")
-            yield Hit(len(wanted) / len(name), label, partial(self.screen.post_message, GoTo(name)), text=name)
+            score = len(wanted) / len(name) + _ABOVE_LOOSE_MATCHES * name.casefold().startswith(wanted)
+            yield Hit(score, label, partial(self.screen.post_message, GoTo(name)), text=name)

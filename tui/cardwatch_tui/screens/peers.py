@@ -13,14 +13,14 @@ from cardwatch.trust.verdict import Trust
 from cardwatch_tui.drawing.badges import age, badge, poll_strip
 from cardwatch_tui.drawing.lines import BLANK, Line
 from cardwatch_tui.live.backend import Backend, flow, tell
-from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query, starting
+from cardwatch_tui.live.query import FieldTest, matching, parse_query, starting
 from cardwatch_tui.live.tabs import PEER_TABS
-from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, alert_badge, alert_mark
+from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, alert_mark
 from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, hints
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column, Table
 
-_WIDE = 100
+_ROOMY, _WIDE = 86, 104
 _STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
 _TRUST_RANKS = {trust.value: rank for rank, trust in enumerate(Trust)}
 _SORTS: dict[str, Callable[[Agent], Any]] = {
@@ -33,7 +33,6 @@ _SORTS: dict[str, Callable[[Agent], Any]] = {
     "change": lambda agent: -(agent.changed_at or 0),
 }
 _FIELDS: dict[str, FieldTest[Agent]] = {
-    "": containing(lambda a: f"{a.name} {a.title} {a.address} {a.status} {' '.join(a.settings.labels)}"),
     "status": starting(lambda agent: (agent.status,)),
     "trust": starting(lambda agent: (agent.trust,)),
     "label": starting(lambda agent: agent.settings.labels),
@@ -80,21 +79,21 @@ class PeersView(AgentsView):
 
     def _columns(self) -> list[Column[Agent]]:
         return [
-            Column("!", 3, alert_mark, most=_WIDE, sort="worst"),
-            Column("ALERT", 13, alert_badge, least=_WIDE, sort="worst"),
-            Column("NAME", 10, lambda a: [(a.name, "bold")], share=2, sort="name"),
+            Column("!", 3, alert_mark, most=_ROOMY, sort="worst"),
+            Column("ALERT", 13, lambda a: badge(a.worst_level), least=_ROOMY, sort="worst"),
+            Column("NAME", 10, lambda a: [(a.name, "bold")], share=1, sort="name"),
             Column("STATUS", 13, lambda a: badge(a.status), most=130, sort="status"),
             Column("STATUS", 19, lambda a: badge(a.status), least=130, sort="status"),
-            Column("VERSION", 7, lambda a: [(a.version, "")], sort="version"),
+            Column("VERSION", 8, lambda a: [(a.version, "")], sort="version"),
             Column("TRUST", 10, lambda a: badge(a.trust), most=_WIDE, sort="trust"),
-            Column("TRUST", 13, lambda a: badge(a.trust), least=_WIDE, sort="trust"),
+            Column("TRUST", 12, lambda a: badge(a.trust), least=_WIDE, sort="trust"),
             Column("SK", 3, self._skill_count, right=True, most=_WIDE, sort="skills"),
             Column("SKILLS", 6, self._skill_count, right=True, least=_WIDE, sort="skills"),
             Column("CHG", 4, self._changed, right=True, most=_WIDE, sort="change"),
             Column("CHANGED", 7, self._changed, right=True, least=_WIDE, sort="change"),
             Column("POLLS", 11, partial(self._strip, 5), least=66, most=_WIDE),
             Column("POLLS", 18, partial(self._strip, 12), least=_WIDE),
-            Column("ADDRESS", 10, lambda a: [(a.address, "muted")], share=4, least=150),
+            Column("ADDRESS", 10, lambda a: [(a.address, "muted")], share=2, least=150),
         ]
 
     @staticmethod
@@ -143,8 +142,10 @@ class PeersView(AgentsView):
         top, rows = self.table.scroll_offset.y, self.app.size.height
         ids = [agent.id for agent in self.table.items[max(top - rows, 0) : top + 2 * rows]]
         if ids and not self.fleet.problem:
-            self._polls = await self.backend.read(partial(self.registry.agents.polls, ids), "fleet")
-            self.table.redraw()
+            polls = await self.backend.read(partial(self.registry.agents.polls, ids), "fleet")
+            if polls != self._polls:
+                self._polls = polls
+                self.table.redraw()
 
     def reload(self) -> None:
         peers = sorted(self.fleet.peers.values(), key=_SORTS[self.table.sorted_by], reverse=self.table.descending)
@@ -159,7 +160,11 @@ class PeersView(AgentsView):
         if not self._with_skill.keys() >= set(self._skill_words()):
             self._search_skills()
             return [agent for each in self.table.items if (agent := self.fleet.peers.get(each.id))]
-        fields = _FIELDS | {"skill": lambda words: lambda agent: agent.id in self._with_skill[words]}
+        fields: dict[str, FieldTest[Agent]] = {
+            "": lambda word: lambda agent: word in self.fleet.words_of(agent),
+            "skill": lambda words: lambda agent: agent.id in self._with_skill[words],
+            **_FIELDS,
+        }
         peers = list(filter(_has_fault, self.everything)) if self._faults_only else self.everything
         return matching(peers, parse_query(self.filter.value, fields), fields)
 

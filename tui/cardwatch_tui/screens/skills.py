@@ -12,7 +12,7 @@ from cardwatch_tui.drawing.lines import Layout, Line, message
 from cardwatch_tui.live.backend import Backend, flow
 from cardwatch_tui.live.tabs import Subject, skill_page
 from cardwatch_tui.screens.agents import SKILL_KEYS
-from cardwatch_tui.screens.view import GoTo, View, entitle, hints
+from cardwatch_tui.screens.view import GoTo, View, hints
 from cardwatch_tui.widgets.detail import SETTLE_SECONDS, read_page
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column
@@ -74,7 +74,7 @@ class SkillsView(View[SkillHit]):
     def describe(self, item: SkillHit | None) -> None:
         agent = self._agents.get(item.agent) if item else None
         if item != self._described[0] or agent is not self._described[1]:
-            entitle(self.detail, f"{item.agent} · {item.id}" if item else "")
+            self.detail.entitle(f"{item.agent} · {item.id}" if item else "")
             self._show_skill(item, agent, keep_place=item == self._described[0])
             self._described = (item, agent)
 

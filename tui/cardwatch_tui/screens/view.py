@@ -3,35 +3,27 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import ClassVar, Generic, TypeVar
 
-from rich.text import Text
 from textual.app import ComposeResult
-from textual.containers import Container, Vertical
+from textual.containers import Container
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Input
 
-from cardwatch.text import shorten, visible
 from cardwatch_tui.drawing.lines import Line
 from cardwatch_tui.live.backend import Backend
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Lines, Page
+from cardwatch_tui.widgets.pane import Pane
 from cardwatch_tui.widgets.table import Column, Table
 
 Item = TypeVar("Item")
 _BESIDE_FROM = 140
-_WHILE_TYPING = ("back", "open", "nudge")
+_WHILE_TYPING = ("keep_filter", "drop_filter", "nudge")
 FILTER_KEY = key("slash", "filter", "filter", "Filter as you type; ! before a word or term inverts it", show=True)
 MARK_KEYS: Keys = [
     key("space", "mark", "mark", "Mark the row; actions then apply to all that are marked"),
     key("ctrl+a", "mark_all", "mark all", "Mark every row that is listed"),
 ]
-
-
-def entitle(pane: Widget, title: str, subtitle: str = "") -> None:
-    texts = visible(shorten(title, 200)), visible(subtitle)
-    if getattr(pane, "titles", None) != texts:
-        pane.titles = texts  # type: ignore[attr-defined]
-        pane.border_title, pane.border_subtitle = (Text(text) if text else None for text in texts)
 
 
 class GoTo(Message):
@@ -50,6 +42,8 @@ class View(Container, Generic[Item]):
         key("enter", "open", "open", "Move into the detail"),
         key("escape", "back", "back", "Leave the detail, or clear the marks, or else the filter"),
         key("z", "zoom", "zoom", "Give the whole screen to this pane, and back"),
+        key("enter", "keep_filter", "keep", "Keep the filter, and go to the list", show=True),
+        key("escape", "drop_filter", "clear", "Clear the filter", show=True),
         key("down", "nudge(1)", "down"),
         key("up", "nudge(-1)", "up"),
     ]
@@ -59,16 +53,16 @@ class View(Container, Generic[Item]):
         backend: Backend,
         columns: Sequence[Column[Item]],
         identify: Callable[[Item], Hashable],
-        detail: Widget | None = None,
+        detail: Pane | None = None,
     ) -> None:
         super().__init__()
         self.backend, self.registry, self.fleet = backend, backend.registry, backend.fleet
         self.table = Table(columns, identify, self._cursor_moved)
         self.filter = Input(placeholder=self.FILTER_HINT, compact=True, select_on_focus=False, classes="filter")
         self.filter.display = False
-        self._list = Vertical(self.filter, self.table, classes="pane list")
+        self._list = Pane(self.filter, self.table)
         self.page = Page()
-        self.detail = detail or Vertical(self.page, classes="pane detail")
+        self.detail = detail or Pane(self.page, classes="detail")
         self.everything: Sequence[Item] = ()
         self._version = -1
         self._zoomed: Widget | None = None
@@ -92,7 +86,7 @@ class View(Container, Generic[Item]):
         raise NotImplementedError
 
     def remarks(self) -> list[str]:
-        """For the list's lower border."""
+        """For the list's title."""
         return [f"{len(self.table.marks):,} marked"] if self.table.marks else []
 
     def tick(self) -> None:
@@ -120,7 +114,7 @@ class View(Container, Generic[Item]):
         return f"{total:,}" if shown == total else f"{shown:,}/{total:,}"
 
     def retitle(self) -> None:
-        entitle(self._list, f"{self.TITLE} {self.count()}", " · ".join(self.remarks()))
+        self._list.entitle(" · ".join([f"{self.TITLE} {self.count()}", *self.remarks()]))
 
     @property
     def chosen(self) -> list[Item]:
@@ -160,6 +154,11 @@ class View(Container, Generic[Item]):
     def enter(self) -> None:
         self.screen.set_focus(self.detail_entry if self._zoomed is self.detail else self.table)
 
+    def on_descendant_focus(self) -> None:
+        if self.has_focus_within:
+            for pane in (self._list, self.detail):
+                pane.highlight(pane.has_focus_within)
+
     def on_resize(self) -> None:
         self._arrange_panes()
 
@@ -170,7 +169,9 @@ class View(Container, Generic[Item]):
         self.styles.layout = "horizontal" if beside else "vertical"
         rows = min(len(self.everything) + 3 + self.filter.display, self.app.size.height * 2 // 5)
         self._list.styles.height = "1fr" if alone or beside else max(rows, 5)
-        self._list.styles.width = "56%" if beside and not alone else "1fr"
+        self._list.styles.width = "58%" if beside and not alone else "1fr"
+        narrow = self.app.size.width < _BESIDE_FROM
+        self.detail.hint("esc back" if alone else "enter expands" if narrow else "")
         if not self.detail.display and self.detail.has_focus_within:
             self.screen.set_focus(self.table)
 
@@ -186,7 +187,7 @@ class View(Container, Generic[Item]):
             return action in _WHILE_TYPING
         if action in ("mark", "mark_all", "open") and self.screen.focused is not self.table:
             return False
-        return action != "nudge" and (self.table.current is not None or not self.needs_row(action))
+        return action not in _WHILE_TYPING and (self.table.current is not None or not self.needs_row(action))
 
     def action_filter(self) -> None:
         self.filter.display = True
@@ -199,13 +200,18 @@ class View(Container, Generic[Item]):
     def action_nudge(self, by: int) -> None:
         self.table.action_step(by)
 
+    def action_keep_filter(self) -> None:
+        self.filter.display = bool(self.filter.value)
+        self.screen.set_focus(self.table)
+
+    def action_drop_filter(self) -> None:
+        self.screen.set_focus(self.table)
+        self.clear_filter()
+        self._arrange_panes()
+
     def action_open(self) -> None:
-        if self.screen.focused is self.filter:
-            self.filter.display = bool(self.filter.value)
-            self.screen.set_focus(self.table)
-        else:
-            self._zoom(self.detail if self.app.size.width < _BESIDE_FROM else None)
-            self.screen.set_focus(self.detail_entry)
+        self._zoom(self.detail if self.app.size.width < _BESIDE_FROM else None)
+        self.screen.set_focus(self.detail_entry)
 
     def on_table_opened(self) -> None:
         if self.table.has_focus:
@@ -215,11 +221,8 @@ class View(Container, Generic[Item]):
         self._zoom(None if self._zoomed else self.detail if self.detail.has_focus_within else self._list)
 
     def action_back(self) -> None:
-        focused = self.screen.focused
-        if focused is self.filter or (focused is self.table and not self._zoomed and not self.table.marks):
-            self.clear_filter()
-        elif focused is self.table and not self._zoomed:
-            self.clear_marks()
+        if self.screen.focused is self.table and not self._zoomed:
+            (self.clear_marks if self.table.marks else self.clear_filter)()
         self._zoomed = None
         self._arrange_panes()
         self.screen.set_focus(self.table)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
 
 from cardwatch.store.agents import Agent
 from cardwatch_tui.drawing.lines import Layout, message
@@ -15,19 +14,20 @@ from cardwatch_tui.live.tabs import HISTORY, SKILLS, Choice, Subject, Tab
 from cardwatch_tui.widgets.bars import Bar, Part
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Lines, Page
+from cardwatch_tui.widgets.pane import Pane
 from cardwatch_tui.widgets.table import Table
 
 SETTLE_SECONDS = 0.04
 """While a key is held down, no detail is read for the rows that it passes."""
 
 
-class Detail(Vertical):
+class Detail(Pane):
     BINDINGS: ClassVar[Keys] = [
         key("space", "compare", "compare with", "Mark a revision, to compare any other with it", show=True),
     ]
 
     def __init__(self, backend: Backend, tabs: Sequence[Tab]) -> None:
-        super().__init__(classes="pane detail")
+        super().__init__(classes="detail")
         self._backend, self._tabs = backend, tabs
         self.tab, self.folded = tabs[0], True
         self._subject: Subject | None = None

@@ -34,7 +34,7 @@ class Header(Bar):
         width = self.size.width
         if self._backend.fleet.engine.running:
             self._engine_seen_at = time.monotonic()
-        brand = Part([(" ◈ cardwatch ", "primary bold"), ("read-only " * self._backend.read_only, "warning bold")])
+        brand = Part([(" ◉ cardwatch ", "primary bold"), ("read-only " * self._backend.read_only, "warning bold")])
         tabs, delivery, engine = self._tabs(), self._delivery(), self._engine()
         if width >= _TWO_ROWS_FROM:
             home = self._home(width - width_of_parts([brand, *tabs, engine]))
@@ -81,7 +81,7 @@ class Header(Bar):
         if channels is None:
             return Part(())
         if failing := sum(1 for each in channels if each.problem):
-            words = (f"✗ {plural(failing, 'channel')} failing", "error bold")
+            words = (f"× {plural(failing, 'channel')} failing", "error bold")
         elif channels:
             words = (f"alerts go to {plural(len(channels), 'channel')}", "muted")
         else:
@@ -95,10 +95,10 @@ class Header(Bar):
     def _engine(self) -> Part:
         engine = self._backend.fleet.engine
         if engine.stalled:
-            return Part([("✗ engine stalled ", "error bold")])
+            return Part([("× engine stalled ", "error bold")])
         if engine.running:
             return Part([("♥ engine ", "success"), (f"{age(engine.heartbeat)} ", "muted")])
-        return Part([("○ engine starting ", "muted") if self._starting else ("✗ no engine ", "error bold")])
+        return Part([("○ engine starting ", "muted") if self._starting else ("× no engine ", "error bold")])
 
     def _alarm(self) -> str:
         fleet = self._backend.fleet

@@ -31,6 +31,7 @@ def _blended_roles(colours: dict[str, Color], background: Color, foreground: Col
     return {
         "muted": Style(color=background.blend(foreground, 0.64).rich_color),
         "faint": Style(color=background.blend(foreground, 0.3).rich_color),
+        "calm": Style(color=background.blend(colours["success"], 0.65).rich_color),
         "cursor": tint(colours["primary"], 0.24),
         "resting-cursor": tint(foreground, 0.09),
         "fold": tint(foreground, 0.06),
@@ -49,6 +50,7 @@ def _terminal_roles(colours: dict[str, Color]) -> dict[str, Style]:
         **dict.fromkeys(("muted", "faint"), Style(dim=True)),
         **dict.fromkeys(("removed-word", "added-word", "chosen"), Style(reverse=True, bold=True)),
         **dict.fromkeys(("resting-cursor", "fold"), Style()),
+        "calm": Style(color=colours["success"].rich_color),
         "cursor": Style(bold=True),
         "removed": Style(color=colours["error"].rich_color),
         "added": Style(color=colours["success"].rich_color),
@@ -71,11 +73,15 @@ class Ink:
             ),
         }
         self._style = lru_cache(maxsize=1024)(self._combined)
+        self._strip = lru_cache(maxsize=1024)(self._made)
 
     def _combined(self, base: Style, roles: str) -> Style:
         return Style.combine([base, *(self._roles[role] for role in roles.split())])
 
     def strip(self, line: Line, width: int, base: Style, roles: str = "") -> Strip:
+        return self._strip(tuple(line), width, base, roles)
+
+    def _made(self, line: Line, width: int, base: Style, roles: str) -> Strip:
         base = self._style(base, roles)
         segments = [Segment(_shown(text), self._style(base, role)) for text, role in line if text]
         return Strip(segments).adjust_cell_length(width, base).simplify()

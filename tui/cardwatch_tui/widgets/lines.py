@@ -10,7 +10,8 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from cardwatch_tui.drawing.lines import BLANK, Layout, Line
+from cardwatch_tui.drawing.lines import BLANK, Layout, Line, prose
+from cardwatch_tui.live.backend import cause
 from cardwatch_tui.widgets.ink import ink_of
 from cardwatch_tui.widgets.keys import Keys, key
 
@@ -52,7 +53,9 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         return ink_of(self.app).strip(line, self.size.width, self._base, roles)
 
     def redraw(self) -> None:
-        """Repaint only the rows that now read differently."""
+        self.repaint_changed_rows()
+
+    def repaint_changed_rows(self) -> None:
         for y in range(self.size.height):
             if self._drawn.get(y) != self.line_at(y):
                 self.refresh(Region(0, y, self.size.width, 1))
@@ -72,6 +75,13 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
 
     def action_leap(self, pages: int) -> None:
         self.action_step(pages * max(self.size.height - 2, 1))
+
+
+def _guarded(layout: Layout, width: int) -> Iterator[Line]:
+    try:
+        yield from layout(width)
+    except Exception as error:
+        yield from prose(f"The rest cannot be drawn: {cause(error)}", width, "error")
 
 
 class Page(Lines):
@@ -98,7 +108,7 @@ class Page(Lines):
 
     def _lay_out(self) -> None:
         self._laid_out_at = self.text_width
-        self._rest = iter(self._page(self.text_width) if self.size.width else ())
+        self._rest = _guarded(self._page, self.text_width) if self.size.width else iter(())
         self._lines = list(islice(self._rest, self.scroll_offset.y + self.size.height))
         self._take_more(self._rest)
 

@@ -12,6 +12,7 @@ from cardwatch_tui.widgets.lines import Lines
 
 Item = TypeVar("Item")
 _GUTTER = 2
+_AIRY_FROM = 86
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Table(Lines, Generic[Item]):
         self.marks: set[Hashable] = set()
         self.sorted_by, self.descending = "", False
         self.when_empty: Sequence[Line] = ()
+        self._gap = 1
+        self._cells: dict[int, Line] = {}  # by index; moving the cursor reads no cell again
         self._fitted: tuple[int, Sequence[Column[Item]], list[tuple[Column[Item], int]]] = (0, (), [])
 
     @property
@@ -90,8 +93,13 @@ class Table(Lines, Generic[Item]):
     def action_step(self, by: int) -> None:
         self.cursor = max(min(self.cursor + by, len(self.items) - 1), 0)
         self._reveal_cursor()
-        self.redraw()
+        self.repaint_changed_rows()
         self._moved()
+
+    def redraw(self) -> None:
+        """Cells are read afresh, since they can change with time alone."""
+        self._cells.clear()
+        super().redraw()
 
     def _reveal_cursor(self) -> None:
         rows = self.size.height - 1
@@ -109,7 +117,7 @@ class Table(Lines, Generic[Item]):
             for column, width in self._widths():
                 if edge <= at.x <= edge + width and column.sort:
                     self.post_message(self.SortChosen(column.sort))
-                edge += width + 1
+                edge += width + self._gap
         elif (index := at.y - 1 + self.scroll_offset.y) < len(self.items):
             self.action_step(index - self.cursor)
             if event.chain == 2:
@@ -120,9 +128,12 @@ class Table(Lines, Generic[Item]):
         if self._fitted[0] != total or self._fitted[1] is not self.columns:
             shown = [column for column in self.columns if column.least <= total < column.most]
             spare = total - _GUTTER + 1 - sum(column.width + 1 for column in shown)
+            self._gap = 2 if spare >= len(shown) + 4 and total >= _AIRY_FROM else 1
+            spare -= (self._gap - 1) * (len(shown) - 1)
             shares = sum(column.share for column in shown) or 1
-            widths = [(column, max(column.width + spare * column.share // shares, 3)) for column in shown]
+            widths = [(column, max(column.width + spare * column.share // shares, 1)) for column in shown]
             self._fitted = (total, self.columns, widths)
+            self._cells.clear()
         return self._fitted[2]
 
     def _title(self, column: Column[Item]) -> Line:
@@ -130,11 +141,11 @@ class Table(Lines, Generic[Item]):
             return [(column.title[: column.width - 1] + ("↓" if self.descending else "↑"), "primary bold")]
         return [(column.title, "muted bold")]
 
-    def _row(self, gutter: Line, cell: Callable[[Column[Item]], Line]) -> Line:
-        line: list[Span] = list(gutter)
+    def _row(self, cell: Callable[[Column[Item]], Line]) -> Line:
+        line: list[Span] = []
         for column, width in self._widths():
             line += fit(cell(column), width, right=column.right)
-            line.append((" ", ""))
+            line.append((" " * self._gap, ""))
         return line
 
     def _notice_at(self, y: int) -> Line:
@@ -148,7 +159,7 @@ class Table(Lines, Generic[Item]):
         if not self.items:
             return self._notice_at(y), ""
         if y == 0:
-            return self._row([(" " * _GUTTER, "")], self._title), ""
+            return [(" " * _GUTTER, ""), *self._row(self._title)], ""
         index = y - 1 + self.scroll_offset.y
         if index >= len(self.items):
             return BLANK, ""
@@ -156,4 +167,6 @@ class Table(Lines, Generic[Item]):
         marked = bool(self.marks) and self.identify(item) in self.marks
         gutter = [("▌" if here else " ", "primary"), ("✓" if marked else " ", "accent bold")]
         roles = ("cursor" if self.has_focus else "resting-cursor") if here else ""
-        return self._row(gutter, lambda column: column.cell(item)), roles
+        if index not in self._cells or self._fitted[0] != self.text_width:
+            self._cells[index] = self._row(lambda column: column.cell(item))
+        return [*gutter, *self._cells[index]], roles

@@ -1,0 +1,115 @@
+from cardwatch.changes.needs import Need
+from tests.support.cards import card_v1
+from tests.support.dashboard import SMALL, booking, dashboard
+
+
+async def broken(peers, name="ferries"):
+    await peers.add(name)
+    await peers.change(name, booking(most=4))
+
+
+async def test_an_alert_shows_whom_it_hits_its_witness_and_a_diff_that_suits_the_width(registry, peers):
+    await peers.add("ferries")
+    registry.needs.declare(Need("planner", "ferries", "book", samples=({"seats": 8},)))
+    await peers.change("ferries", booking(most=4))
+    async with dashboard(registry) as operator:
+        await operator.press("2")
+        await operator.see("Witness", 'planner sends {"seats": 8}', "unchanged lines", "skills › book")
+        assert "planner" in operator.cursor_row
+        assert any('"maximum": 9' in line and '"maximum": 4' in line for line in operator.lines)
+        await operator.press("c")
+        assert operator.app.clipboard.startswith("### Ferry Desk: breaking change")
+        assert "planner" not in operator.app.clipboard
+
+        await operator.press("u")
+        await operator.see('"name": "Ferry Desk"')
+        await operator.press("u")
+        await operator.pilot.resize_terminal(*SMALL)
+        await operator.press("enter", "G")
+        await operator.see('"maximum": 9', '"maximum": 4', "esc back")
+        assert [line[2] for line in operator.lines if '"maximum"' in line] == ["-", "+"]
+
+
+async def test_accept_names_the_revision_on_screen_and_not_one_that_came_since(registry, peers):
+    await broken(peers)
+    async with dashboard(registry) as operator:
+        await operator.press("2")
+        await operator.see("revision 1 → 2")
+        await peers.change("ferries", booking(most=2))
+        await operator.see("Revision 3 has arrived since", "revision 1 → 2")
+        await operator.press("A")
+        await operator.see("revision 2 → 3")
+        assert registry.agents.get("ferries").baseline == 2
+        await peers.change("ferries", booking(most=1))
+        await operator.see("Revision 4 has arrived since")
+        await operator.press("r")
+        await operator.see("revision 2 → 4")
+        await operator.press("A")
+        await operator.see("No open alerts")
+        assert registry.agents.get("ferries").baseline == 4
+
+
+async def test_holding_the_accept_key_accepts_one_alert(registry, peers, monkeypatch):
+    monkeypatch.setattr("cardwatch_tui.screens.alerts._KEY_REPEAT_SECONDS", 3600)
+    await broken(peers, "alpha")
+    await broken(peers, "beta")
+    async with dashboard(registry) as operator:
+        await operator.press("2")
+        for name in ("beta", "alpha"):
+            await operator.see(f"{name} · alert", "revision 1 → 2")
+            await operator.press("A")
+        await operator.press("a")
+        await operator.told("Acknowledged")
+        assert [alert.agent for alert in registry.alerts.inbox()] == ["alpha"]
+
+
+async def test_a_security_change_is_accepted_only_after_its_own_confirmation(registry, peers):
+    await peers.add("ferries", card_v1())
+    await peers.change("ferries", card_v1(endpoint="https://elsewhere.test/a2a"))
+    async with dashboard(registry) as operator:
+        await operator.press("2")
+        await operator.see("revision 1 → 2")
+        for answer, baseline in (("escape", 1), ("y", 2)):
+            await operator.press("A")
+            await operator.see("Accept a security change?", "elsewhere.test")
+            await operator.press(answer)
+            await operator.lose("Accept a security change?")
+            await operator.until(lambda wanted=baseline: registry.agents.get("ferries").baseline == wanted)
+
+
+async def test_acknowledging_keeps_an_alert_and_a_snooze_hides_it_until_its_time(registry, peers):
+    await broken(peers, "alpha")
+    await broken(peers, "beta")
+    async with dashboard(registry) as operator:
+        await operator.press("2")
+        await operator.see("Alerts 2")
+        await operator.press("ctrl+a", "a")
+        await operator.until(lambda: operator.text.count(" seen ") == 2)
+        await operator.press("s")
+        await operator.see("Alerts 1")
+        await operator.press("H")
+        await operator.see("Alerts 2", " snoozed  ")
+        await operator.press("H")
+        await operator.see("Alerts 1")
+        await operator.press("S")
+        await operator.see("Snooze 1 alert")
+        await operator.type("1s")
+        await operator.press("enter")
+        await operator.told("Snoozed 1 alert for 1s")
+        await operator.until(lambda: len(registry.alerts.inbox()) == 1)
+        await operator.see("Alerts 1", "▲ 1 breaking")
+
+
+async def test_an_outage_has_nothing_to_accept_and_leads_to_its_peer(registry, peers):
+    await peers.add("alpha")
+    await peers.add("beta")
+    for _ in range(3):
+        await peers.change("beta", b"busy", status=503)
+    async with dashboard(registry) as operator:
+        await operator.see("× 1 unreachable", "×××")
+        await operator.press("v")
+        await operator.see("beta · alert", "no declared need")
+        await operator.press("A")
+        await operator.told("closes by itself")
+        await operator.press("1", "j", "2", "v")
+        await operator.until(lambda: "Peers 2" in operator.text and "beta" in operator.cursor_row)

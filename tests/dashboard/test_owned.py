@@ -1,0 +1,111 @@
+import json
+import shlex
+import sys
+
+import pytest
+
+from cardwatch.publish.state import PERSON
+from tests.support.cards import save
+from tests.support.dashboard import SMALL, booking, dashboard
+
+
+@pytest.fixture
+def editor(monkeypatch):
+    """Makes $EDITOR a program that replaces one text with another."""
+
+    def replacing(old, new):
+        code = (
+            f"import sys, pathlib; p = pathlib.Path(sys.argv[1]); p.write_text(p.read_text().replace({old!r}, {new!r}))"
+        )
+        monkeypatch.setenv("CARDWATCH_EDITOR", shlex.join([sys.executable, "-S", "-c", code]))
+
+    return replacing
+
+
+async def test_degrade_takes_a_limit_a_skill_and_an_end(registry, desk):
+    async with dashboard(registry, SMALL) as operator:
+        await operator.press("3")
+        await operator.see("Publishing")
+        await operator.press("d")
+        await operator.see("Degrade desk")
+        await operator.press("tab", "x")
+        await operator.see("'x' is not a whole number")
+        await operator.press("enter")
+        await operator.see("× 'x' is not a whole number")
+        assert not registry.owned.state("desk").degrades
+        await operator.press("ctrl+u", "5", "tab", "1", "h", "tab", "down", "space")
+        await operator.see("5 calls a minute, without cancel, until")
+        await operator.press("enter")
+        await operator.told("Degraded: desk is not served")
+        degrade = registry.owned.state("desk").degrades[PERSON]
+        assert (degrade.unavailable, degrade.calls_per_minute, degrade.skills) == (False, 5, ("cancel",))
+        await operator.press("d")
+        await operator.see("[x] cancel", "5 calls a minute")
+
+
+async def test_the_gate_refuses_a_break_until_it_is_overridden_and_rollback_undoes_it(registry, desk):
+    save(desk, booking(most=4))
+    async with dashboard(registry) as operator:
+        await operator.press("3")
+        await operator.see("Publishing")
+        await operator.press("p")
+        await operator.see("Publish desk", "The gate refuses this", "Use version 2.0.0")
+        await operator.press("enter")
+        await operator.see("“Override”")
+        assert registry.owned.state("desk").contracts == [1]
+        await operator.press("tab")
+        await operator.type("agreed")
+        await operator.press("enter")
+        await operator.told("Published")
+        assert registry.owned.state("desk").contracts == [1, 2]
+        await operator.press("left", "left")
+        await operator.see("agreed")
+
+        await operator.press("b")
+        await operator.see("Roll back desk", "Changes")
+        await operator.press("enter")
+        await operator.told("Rolled back")
+        assert registry.owned.contract("desk").document == booking()
+
+
+async def test_an_edit_reaches_the_file_only_as_a_card_whose_diff_was_confirmed(registry, desk, editor, monkeypatch):
+    original = desk.read_bytes()
+    async with dashboard(registry) as operator:
+        await operator.press("3")
+        await operator.see("Publishing")
+        monkeypatch.setenv("CARDWATCH_EDITOR", "no-such-editor")
+        await operator.press("e")
+        await operator.told("cannot run the editor")
+
+        editor('"Ferry Desk"', "oops")
+        await operator.press("e")
+        await operator.see("That is not a card")
+        editor("oops", '"Boat Desk"')
+        await operator.press("e")
+        await operator.see("Save desk?", '"name": "Boat Desk"')
+        assert desk.read_bytes() == original
+
+        save(desk, booking(version="1.3.0"))
+        await operator.press("y")
+        await operator.see("changed while you were editing", '"version": "1.3.0"')
+        await operator.press("y")
+        await operator.see("The gate lets this through")
+        assert json.loads(desk.read_text())["name"] == "Boat Desk"
+        assert registry.owned.contract("desk").name == "Ferry Desk"
+
+
+async def test_a_card_is_owned_signed_and_removed(registry, tmp_path):
+    async with dashboard(registry) as operator:
+        await operator.press("3")
+        await operator.see("No card of ours is published yet")
+        await operator.press("a")
+        await operator.see("Card file")
+        await operator.type(str(save(tmp_path / "card.json", booking())))
+        await operator.press("enter")
+        await operator.see("Owned 1", "Publishing")
+        for key, question, outcome in (("K", "Sign ferry-desk?", "✓ verified"), ("x", "Stop publishing", "No card of")):
+            await operator.press(key)
+            await operator.see(question)
+            await operator.press("y")
+            await operator.see(outcome)
+        assert registry.owned.states() == {}

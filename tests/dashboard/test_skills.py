@@ -1,0 +1,75 @@
+import json
+
+from cardwatch.changes.needs import Need
+from tests.support.cards import arguments, capability_list, card_v1, skill
+from tests.support.dashboard import booking, dashboard
+from tests.support.servers import Page
+
+
+async def test_search_finds_skills_by_prefix_whatever_the_punctuation(registry, peers):
+    await peers.add("ferries")
+    await peers.add("words", card_v1(skill("translate-text", description="Renders C++ manuals in Welsh.")))
+    async with dashboard(registry) as operator:
+        await operator.press("4")
+        await operator.see("Skills 3")
+        await operator.type('/"transl-te (wel')
+        await operator.see("Skills 1", "words · translate-text")
+        await operator.type(" zzz")
+        await operator.see("Nothing matches")
+        await operator.press("escape")
+        await operator.see("Skills 3")
+        await operator.type("/manual")
+        await operator.see("Skills 1")
+        await operator.press("enter", "v")
+        await operator.until(lambda: "Peers 2" in operator.text and "words" in operator.cursor_row)
+
+
+async def test_needs_are_coloured_by_what_hits_them_and_can_be_edited(registry, peers):
+    await peers.add("ferries")
+    registry.needs.declare(Need("planner", "ferries", "book", samples=({"seats": 1},)))
+    registry.needs.declare(Need("admin", "ferries", "cancel"))
+    await peers.change("ferries", booking(most=4))
+    async with dashboard(registry) as operator:
+        await operator.press("5")
+        await operator.see("planner → ferries", "Sample request")
+        assert operator.order_of("planner", "breaking", "admin", "ok") == ["planner", "breaking", "admin", "ok"]
+        await operator.press("e")
+        await operator.see("Scopes held")
+        await operator.type("read")
+        await operator.press("enter")
+        await operator.see("holds read, 1 sample")
+        await operator.press("j", "x")
+        await operator.see("Remove this need?")
+        await operator.press("y")
+        await operator.see("Needs 1")
+        assert registry.needs.all() == [Need("planner", "ferries", "book", ("read",), samples=({"seats": 1},))]
+
+
+async def test_a_skill_is_called_only_with_a_valid_request_and_approval(registry, peers, site):
+    refund = {
+        "id": "refund",
+        "mode": "sync",
+        "requiresApproval": True,
+        "inputSchema": arguments("cents", cents={"type": "integer", "minimum": 1}),
+        "outputSchema": arguments("receipt", receipt={"type": "string"}),
+    }
+    site.pages["/a2a"] = Page(json.dumps({"status": "completed", "output": {"receipt": 7}}).encode())
+    await peers.add("till", capability_list(refund, endpoint=f"{site.url}/a2a", auth=[]))
+    async with dashboard(registry) as operator:
+        await operator.press("4")
+        await operator.see("till · refund")
+        await operator.press("t")
+        await operator.see("The request fits the schema", "curl ")
+        operator.app.screen.editor.load_text('{"cents": 0}')
+        await operator.press("ctrl+s")
+        await operator.see("does not fit the schema")
+        operator.app.screen.editor.load_text('{"cents": 250}')
+        for answer in ("escape", "y"):
+            await operator.press("ctrl+s")
+            await operator.see("Approve this call?")
+            assert not site.requests_for("/a2a")
+            await operator.press(answer)
+            await operator.lose("Approve this call?")
+        await operator.see("✓ completed", "does not fit the output schema", '"receipt": 7')
+        (request,) = site.requests_for("/a2a")
+        assert b'"cents":250' in request.body.replace(b" ", b"")

@@ -1,0 +1,24 @@
+"""A bordered box whose titles are always literal text."""
+
+from rich.text import Text
+from textual.containers import Vertical
+
+from cardwatch.text import shorten, visible
+
+
+class Pane(Vertical):
+    _title = _hint = ""
+
+    def entitle(self, title: str) -> None:
+        if title != self._title:
+            self._title, self.border_title = title, Text(visible(shorten(title, 200))) if title else None
+
+    def highlight(self, on: bool) -> None:
+        """Restyles this box alone, where `:focus-within` would restyle all that it holds."""
+        if on != self.has_class("-current"):
+            self.set_class(on, "-current", update=False)
+            self.app.stylesheet.update_nodes([self])
+
+    def hint(self, keys: str) -> None:
+        if keys != self._hint:
+            self._hint, self.border_subtitle = keys, Text(keys) if keys else None
