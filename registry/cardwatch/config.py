@@ -25,7 +25,6 @@ class Config:
     interval: float = 60
     ca: str = ""
     nameserver: str = ""
-    theme: str = ""
     deprecation_window: float = 90 * DAY
     key_rotation: float = 90 * DAY
     ignore: tuple[str, ...] = ()
@@ -113,7 +112,6 @@ def load_config(path: Path) -> Config:
         "interval": as_duration,
         "ca": lambda value: as_text(value) and str(path.parent / os.path.expanduser(value)),
         "nameserver": as_text,
-        "theme": as_text,
         "deprecation_window": as_duration,
         "key_rotation": as_duration,
         "ignore": as_texts,
