@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cardwatch.changes.compare import compare_content
+from cardwatch.changes.proofs import UNCHECKED
 from cardwatch.prover import ProcessProver, Undecided
 from tests.support.cards import arguments, card_v1, skill, snapshot
 
@@ -57,7 +58,7 @@ def test_an_odd_schema_is_never_silent_or_fatal(prover, new):
 
 def test_a_value_that_could_not_be_checked_is_not_called_valid(prover):
     (cause,) = prover.rejections({"$ref": "#/absent"}, [1])
-    assert cause.startswith("it could not be checked")
+    assert cause.startswith(UNCHECKED)
 
 
 def test_an_example_or_a_reason(prover):

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
-from cardwatch.changes.proofs import SchemaChange, Side
+from cardwatch.changes.proofs import UNCHECKED, SchemaChange, Side
 from cardwatch.errors import CardwatchError
 
 TIME_LIMIT = 2.0
@@ -107,7 +107,7 @@ class ProcessProver:
         try:
             return list(self._ask("rejections", schema, values))
         except Undecided as error:
-            return [f"it could not be checked: {error}"] * len(values)
+            return [f"{UNCHECKED}: {error}"] * len(values)
 
     def example(self, schema: Any) -> Any:
         """A small, readable value that the schema accepts. Raises Undecided if none is found."""

@@ -8,6 +8,9 @@ from cardwatch.cards.document import Json
 
 Side = Literal["input", "output"]
 
+UNCHECKED = "it could not be checked"
+"""How a rejection begins when the prover gave no answer, so that the value may well be valid."""
+
 
 @dataclass(frozen=True)
 class SchemaChange:

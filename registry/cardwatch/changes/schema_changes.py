@@ -25,6 +25,20 @@ class SchemaComparer:
         self._old, self._new, self._prover = old, new, prover
         self._deadline = time.monotonic() + CARD_TIME_LIMIT
         self._known: dict[tuple[str, str, Side], list[SchemaChange]] = {}
+        self._fingerprints: dict[int, str] = {}
+        self._checksums: dict[str, int] = {}
+
+    def _fingerprint(self, schema: Json) -> str:
+        """Thousands of skills may share one large schema. The snapshots keep it alive, so its id() stays its own."""
+        if id(schema) not in self._fingerprints:
+            self._fingerprints[id(schema)] = fingerprint(schema)
+        return self._fingerprints[id(schema)]
+
+    def _checksum(self, new_schema: Json) -> int:
+        key = self._fingerprint(new_schema)
+        if key not in self._checksums:
+            self._checksums[key] = crc32(fingerprint(self._new.resolve(new_schema)[0]).encode())
+        return self._checksums[key]
 
     @cached_property
     def _same_documents(self) -> bool:
@@ -45,7 +59,7 @@ class SchemaComparer:
         for side, before, after in sides:
             if before is None and after is None:
                 continue
-            key = fingerprint(before), fingerprint(after), side
+            key = self._fingerprint(before), self._fingerprint(after), side
             if key not in self._known:
                 self._known[key] = [] if self._is_unchanged(*key[:2]) else self._compare(before, after, side)
             for found in self._known[key]:
@@ -55,7 +69,7 @@ class SchemaComparer:
                 state = found.cause
                 if found.rule == "schema-undecided" and not found.place:
                     # Such a cause says little, and a further edit must still reopen the alert.
-                    state += f" (schema {crc32(fingerprint(self._new.resolve(after)[0]).encode()):08x})"
+                    state += f" (schema {self._checksum(after):08x})"
                 yield change(found.rule, path, summary, old.id, after=state, proof=tuple(found.proof))
 
     def _compare(self, before: Json, after: Json, side: Side) -> list[SchemaChange]:

@@ -64,6 +64,12 @@ NARROWINGS = {
     "enum": ({"enum": ["a", "b", "c"]}, {"enum": ["a"]}, "", 'enum loses "b", "c"'),
     "long enum": ({"enum": list(range(5000))}, {"enum": list(range(4999))}, "", "enum loses 4999"),
     "limit on an enum": ({"enum": ["a", "bb"]}, {"enum": ["a", "bb"], "maxLength": 1}, "", "maxLength none -> 1"),
+    "names": (
+        {"type": "object", "propertyNames": {"maxLength": 9}},
+        {"type": "object", "propertyNames": {"maxLength": 5}},
+        "",
+        'propertyNames {"maxLength": 9} -> {"maxLength": 5}',
+    ),
     "true is not 1": ({"enum": [1, True]}, {"enum": [1]}, "", "enum loses true"),
     "closed": (arguments(a=TEXT), closed(a=TEXT), "*", "other members are no longer allowed"),
     "typed map": (

@@ -1,13 +1,14 @@
 """A difference in words, which reads one way when the sending side is the old one and another way when not."""
 
 from collections.abc import Iterable
+from math import inf
 from typing import NamedTuple
 
-from cardwatch.cards.document import Json
+from cardwatch.cards.document import Json, fingerprint
 from cardwatch.changes.schemas.shapes import KINDS, stated
 from cardwatch.changes.schemas.space import Atoms
 from cardwatch.changes.schemas.violations import Violation
-from cardwatch.text import brief, listing
+from cardwatch.text import brief, listing, shorten
 
 _TWINS = {
     "minimum": "exclusiveMinimum",
@@ -36,7 +37,8 @@ def arrow(subject: str, sent: str, accepted: str) -> Cause:
 
 
 def _values(values: Iterable[Json]) -> str:
-    return listing(sorted({brief(value) for value in values}), 8) or "none"
+    ordered = sorted(values, key=lambda value: (value if type(value) in (int, float) else inf, fingerprint(value)))
+    return listing(dict.fromkeys(map(brief, ordered)), 8) or "none"
 
 
 def _type_names(kinds: set[str]) -> str:
@@ -75,6 +77,11 @@ def of_keyword(keyword: str, sent: Atoms, accepted: Json) -> Cause:
     return arrow(keyword, _values(given), brief(accepted))
 
 
+def _rule(schema: Json) -> str:
+    text = fingerprint(schema)
+    return "a rule with references" if '"$ref"' in text else shorten(text, 100)  # the names in references are ours
+
+
 def of_violation(violation: Violation, sent: Atoms, atom: dict[str, Json]) -> Cause:
     keyword = violation.keyword
     if keyword == "required":
@@ -84,7 +91,5 @@ def of_violation(violation: Violation, sent: Atoms, atom: dict[str, Json]) -> Ca
     if keyword in ("minContains", "maxContains") and stated(sent, "contains") != [atom["contains"]]:
         keyword = "contains"
     if keyword in ("not", "contains", "propertyNames"):
-        if stated(sent, keyword):
-            return Cause(f"the `{keyword}` rule changed", f"the `{keyword}` rule changed")
-        return Cause(f"a `{keyword}` rule was added", f"a `{keyword}` rule was removed")
+        return arrow(keyword, " and ".join(map(_rule, stated(sent, keyword))) or "none", _rule(atom[keyword]))
     return of_keyword(keyword, sent, atom.get(keyword, 1))

@@ -1,6 +1,6 @@
 """The prover: safe when coverage is proved, breaking when a witness is confirmed, otherwise review."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from cardwatch.text import listing, shorten
 MAX_PLACES = 25  # for each rule
 _MAX_WITNESS = 100_000
 _ATTEMPTS = 6
+_BEFORE_PROOF = 2
 _UNDECIDED = "schema-undecided"
 
 
@@ -60,7 +61,7 @@ class _Comparison:
         self._backward = differences(space, self._accepted, self._sent)
 
     def changes(self) -> list[SchemaChange]:
-        found = [] if self._space.covers(self._accepted, self._sent) else self._gaps()
+        found = self._gaps()
         found += self._formats(whole=not found)
         for lesser in (self._fields(), self._slack()):
             taken = {change.place for change in found}
@@ -72,26 +73,36 @@ class _Comparison:
         return [SchemaChange(self._rules.slack, "", _STILL_FITS[self._side])]
 
     def _gaps(self) -> list[SchemaChange]:
-        breaks: list[SchemaChange] = []
-        doubts: list[SchemaChange] = []
-        for suspect in self._forward.suspects:
+        verdicts = map(self._examine, self._forward.suspects)
+        # A witness is usually quick to find, while a proof that is bound to fail can take very long.
+        found = list(islice(verdicts, _BEFORE_PROOF))
+        if not any(change.proof for change, _ in found) and self._space.covers(self._accepted, self._sent):
+            return []
+        breaks = [change for change, _ in found if change.proof]
+        for change, dismissed in verdicts:
+            found.append((change, dismissed))
+            breaks += [change] if change.proof else []
             if len(breaks) > 2 * MAX_PLACES:
                 break
-            words = suspect.cause.words(sent_is_old=self._sent_is_old)
-            possible = self._is_possible(suspect)
-            if possible and (proof := self._witness(suspect.embed(all_of(suspect.demands)))):
-                rule = self._rules.missing if suspect.missing else self._rules.gap
-                breaks.append(SchemaChange(rule, suspect.place, words, proof))
-            elif possible or (suspect.claim and not self._space.covers(*suspect.claim)):
-                doubts.append(SchemaChange(_UNDECIDED, suspect.place, words))
+        broken = {change.place for change in breaks}
+        doubts = [change for change, dismissed in found if change.place not in broken and not dismissed()]
         if breaks:
-            broken = {change.place for change in breaks}
-            return breaks + [doubt for doubt in doubts if doubt.place not in broken]
+            return breaks + doubts
         if any(self._space.covers(self._accepted, sent) for sent in self._foreseen()):
             # The same member may be declared by one variant and unforeseen by another.
             places = tuple(field.place for field in self._forward.fields)
             return [doubt for doubt in doubts if places and doubt.place.startswith(places)]
         return self._any_break() or doubts or [SchemaChange(_UNDECIDED, "", self._why_undecided())]
+
+    def _examine(self, suspect: Suspect) -> tuple[SchemaChange, Callable[[], object]]:
+        """A break, or else a doubt and a test of whether it can be dismissed."""
+        words = suspect.cause.words(sent_is_old=self._sent_is_old)
+        doubt, claim = SchemaChange(_UNDECIDED, suspect.place, words), suspect.claim
+        if not self._is_possible(suspect):
+            return doubt, lambda: claim is None or self._space.covers(*claim)
+        proof = self._witness(suspect.embed(all_of(suspect.demands)))
+        rule = self._rules.missing if suspect.missing else self._rules.gap
+        return SchemaChange(rule, suspect.place, words, proof) if proof else doubt, lambda: False
 
     def _foreseen(self) -> Iterator[JsonObject]:
         """The sent schema, given that a newly declared optional member is sent as declared, or else not at all."""

@@ -24,6 +24,7 @@ KEYWORDS_OF = {
     "null": (),
 }
 _KIND_OF_CLASS = {str: "string", int: "integer", bool: "boolean", dict: "object", list: "array", type(None): "null"}
+_IN_PLACE = frozenset({"$ref", "allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas"})
 _MAX_CASES = 2000
 
 
@@ -60,10 +61,12 @@ def listed(atoms: Atoms) -> dict[str, Json] | None:
 
 def kinds(atoms: Atoms) -> list[str]:
     allowed = set(KINDS)
-    for types in stated(atoms, "type") + stated(atoms, "kinds"):
-        names = {types} if isinstance(types, str) else set(types)
-        allowed &= names | {"integer", "fraction"} if "number" in names else names
     for atom in atoms:
+        if "type" in atom:
+            names = {atom["type"]} if isinstance(atom["type"], str) else set(atom["type"])
+            allowed &= names | {"integer", "fraction"} if "number" in names else names
+        if "kinds" in atom:
+            allowed.intersection_update(atom["kinds"])
         if "const" in atom or "enum" in atom:
             allowed &= set(map(kind_of, [atom["const"]] if "const" in atom else atom["enum"]))
     return [kind for kind in KINDS if kind in allowed]
@@ -116,12 +119,13 @@ def in_place(space: Space, atoms: Atoms, *, unions: bool = True) -> Atoms:
     """The atoms, and every subschema that may come to apply to the same value."""
     found = list(atoms)
     for atom in found:
+        if _IN_PLACE.isdisjoint(atom):
+            continue
         inner = [atom[keyword] for keyword in ("if", "then", "else") if keyword in atom]
         inner += [*atom.get("dependentSchemas", {}).values(), *atom.get("allOf", ())]
         inner += [*atom.get("anyOf", ()), *atom.get("oneOf", ())] if unions else []
         inner += [space.target(atom)] if "$ref" in atom else []
-        if inner:
-            found += (space.atoms((each for each in inner if each is not False), found) or [])[len(found) :]
+        found += (space.atoms((each for each in inner if each is not False), found) or [])[len(found) :]
     return found
 
 

@@ -111,10 +111,11 @@ class Space:
             known = self._texts[id(schema)] = schema, fingerprint(schema)
         return known[1]
 
-    def implied(self, wanted: Iterable[Json], given: Iterable[Json]) -> bool:
+    def implied(self, wanted: list[Json], given: list[Json]) -> bool:
         """Whether every wanted schema is trivial or literally among the given ones."""
-        texts = map(self.text, wanted)
-        return {"true", "{}", *map(self.text, given)}.issuperset(texts)
+        if wanted == given and repr(wanted) == repr(given):  # the usual case; == alone takes true for 1
+            return True
+        return {"true", "{}", *map(self.text, given)}.issuperset(map(self.text, wanted))
 
     def hints(self, atoms: Atoms) -> list[Json]:
         """The examples and defaults that the author gave."""

@@ -8,7 +8,7 @@ from cardwatch.changes.schemas.shapes import declared, kinds, listed, part_schem
 from cardwatch.changes.schemas.space import Atoms, Space
 from cardwatch.text import brief, listing
 
-_STRUCTURE = ("$ref", "allOf", "anyOf", "oneOf")
+_STRUCTURE = {"$ref", "allOf", "anyOf", "oneOf"}
 
 
 class Variant:
@@ -17,6 +17,7 @@ class Variant:
     def __init__(self, space: Space, atoms: Atoms) -> None:
         self._space, self.atoms = space, atoms
         self.kinds, self.values = kinds(atoms), listed(atoms)
+        self.identity = frozenset(id(atom) for atom in atoms if not atom.keys() <= _STRUCTURE)
 
     @cached_property
     def claims(self) -> frozenset[tuple[str, str]]:

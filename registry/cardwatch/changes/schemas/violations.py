@@ -48,6 +48,10 @@ class Violation(NamedTuple):
     member: str | None = None  # the one that is missing
     trigger: str | None = None  # the member whose presence asks for it
 
+    @property
+    def identity(self) -> object:
+        return repr(self.demand) if self.member is None else (self.member, self.trigger)
+
 
 def _of_keyword(atom: JsonObject, keyword: str) -> Iterator[Violation]:
     value = atom[keyword]

@@ -79,11 +79,10 @@ class _Walk:
             return
         if lost := [kind for kind in site.kinds if kind in sent_kinds - accepted_kinds]:
             self._suspect(site, causes.of_type(sent_kinds, accepted_kinds), [*site.sent, {"kinds": lost}])
-        self._overlaps(site, sent, accepted)
-        for kind in site.kinds:
+        if any("oneOf" in atom for each in accepted for atom in each.atoms):
+            self._overlaps(site, sent, accepted)
+        for kind in [kind for kind in site.kinds if kind in sent_kinds and kind in accepted_kinds]:
             givers, takers = ([each for each in side if kind in each.kinds] for side in (sent, accepted))
-            if not givers or not takers:
-                continue
             if self._unlisted(site, _all_values(givers, kind), _all_values(takers, kind), (kind,)):
                 continue
             guard = [only(kind), *([refusal] if len(takers) > 1 else [])]
@@ -91,10 +90,10 @@ class _Walk:
                 if taker is None:
                     self._suspect(site, causes.of_variant(giver.label(kind)), [*giver.atoms, only(kind), refusal])
                     continue
-                if lost and not giver.claims:  # where anything went, the new type says it all
+                if lost and not giver.identity:  # where anything went, the new type says it all
                     continue
-                key = kind, giver.claims, taker.claims
-                self._visits[key] += bool(giver.names)
+                key = kind, giver.identity, taker.identity
+                self._visits[key] += kind == "object"
                 if key not in site.trail and self._visits[key] <= _MAX_VISITS:
                     inner = replace(site, trail=site.trail | {key}, certain=site.certain and certain)
                     yield from self._compare(inner, giver, taker, kind, guard)
@@ -136,7 +135,7 @@ class _Walk:
         members = [part for part in parts(space, sent, accepted, kind) if not space.implied(part.accepted, part.sent)]
         needed = set(required(accepted))
         unseen = [part for part in members if part.unforeseen and part.key not in needed]
-        if kind == "object":
+        if kind == "object" and declared(accepted) != declared(sent):
             self._fields(site, sent, accepted, unseen)
         context = [*sent, *guard, *([without(*(str(part.key) for part in unseen))] if unseen else [])]
         self._keywords(site, giver, accepted, kind, context)
@@ -156,13 +155,13 @@ class _Walk:
 
     def _keywords(self, site: _Site, giver: Variant, accepted: Atoms, kind: str, context: list[Json]) -> None:
         space, sent = self._space, giver.atoms
-        excluded = {space.text(each.demand) for atom in sent for each in own_violations(atom, kind)}
+        excluded = {each.identity for atom in sent for each in own_violations(atom, kind)}
         claim = None
         if kind not in ("object", "array"):
             claim = all_of(site.accepted), all_of([*sent, {"type": "number" if kind == "fraction" else kind}])
         for atom in accepted:
             for violation in own_violations(atom, kind):
-                if space.text(violation.demand) not in excluded:
+                if violation.identity not in excluded:
                     place = site.place if violation.member is None else place_of(site.place, violation.member)
                     cause, missing = causes.of_violation(violation, sent, atom), violation.member is not None
                     alone = claim or ({"not": violation.demand}, all_of([*sent, {"type": kind}]))
@@ -178,7 +177,7 @@ class _Walk:
                     self.found.formats.append((site.place, causes.of_keyword("format", sent, name)))
 
     def _fields(self, site: _Site, sent: Atoms, accepted: Atoms, unseen: list[Part]) -> None:
-        foreign = set(map(id, in_place(self._space, self._space.atoms(site.premises) or [])))
+        foreign = set(map(id, in_place(self._space, self._space.atoms(site.premises) or []))) if unseen else set()
         if unseen and (hosts := [atom for atom in reversed(sent) if id(atom) not in foreign]):
             names = set(declared(accepted))
             host = max(hosts, key=lambda atom: len(names.intersection(atom.get("properties", ()))))
