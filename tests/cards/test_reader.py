@@ -25,6 +25,19 @@ def without(document, *names):
         (snake_cased(card_v1()), "1.0"),
         (snake_cased(card_v03()), "0.3"),
         ({"agent_card": card_v03()}, "home-made"),
+        (
+            card_v03()
+            | {"skills": [], "capabilities": {"tools": [{"function": {"name": "book"}}, {"title": "cancel"}]}},
+            "0.3",
+        ),
+        (card_v03() | {"skills": {"core": [skill("book")], "extra": ["cancel"]}}, "0.3"),
+        (
+            {
+                "name": "Ferry Desk",
+                "services": [{"name": "book", "description": "x", "endpoint": ENDPOINT}, {"name": "cancel"}],
+            },
+            "home-made",
+        ),
         ({"name": "Ferry Desk", "api_endpoint": ENDPOINT, "tools": ["book", "cancel"]}, "home-made"),
         ({"agent": {"name": "Ferry Desk", "url": ENDPOINT}, "skills": {"book": {}, "cancel": "Cancels."}}, "home-made"),
         (
@@ -167,6 +180,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(encoding):
         (b'{"error": "not found", "url": "/a2a", "protocolVersion": "1.0"}', "not found"),
         (b'{"jsonrpc": "2.0", "id": 1, "error": {"code": -32600}}', "names no agent"),
         (b'{"status": "ok", "name": "api", "version": "1.0"}', "names no agent"),
+        (b'{"code": 503, "name": "Service Unavailable", "description": "Later."}', "names no agent"),
+        (b'{"id": "req-1", "description": "rate limited"}', "names no agent"),
+        (b'{"status": "maintenance", "actions": ["retry"]}', "names no agent"),
+        (json.dumps(card_v1(**{"k" * 50_000: list(range(1000))})).encode(), "limit of 32 MiB"),
+        (json.dumps(card_v1(defaultOutputModes=list(map(str, range(257))))).encode(), "limit of 256"),
+        (json.dumps(card_v1(withdrawnSkills=list(map(str, range(2001))))).encode(), "withdrawn skills"),
         (b'{"aid_version": "1", "name": "x"}', "AID"),
         ('{"name": "Café"}'.encode("cp1252"), "UTF-8"),
         (b"[" * 65 + b"]" * 65, "limit of 64"),

@@ -45,6 +45,7 @@ def test_a_damaged_card_is_read_verified_compared_and_shown_or_else_refused(comp
         assert {each.level for each in compare_cards(original, mutant)} <= {"cosmetic"}
     assert compare_cards(mutant, mutant) == []
     changes = compare_cards(original, mutant) + compare_cards(mutant, original)
+    assert "comparison-failed" not in {each.rule for each in changes}
     json.dumps(
         [card_json("x", read), *(each.to_json() for each in changes), [each.message for each in lint_card(read.card)]]
     )

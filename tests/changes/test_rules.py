@@ -206,9 +206,90 @@ CASES = {
     ),
     "date in a home-made card": (home_made(updated="2026-01-01", n=1), home_made(n=2), "unknown-member-changed"),
     "home-made endpoint": (home_made(), home_made(apiEndpoint=ENDPOINT + "2"), "endpoint-moved unknown-member-changed"),
+    "first endpoint at an ip address": (
+        interfaces(RPC),
+        interfaces(("https://[2001:db8::1]/",), RPC),
+        "endpoint-added endpoint-other-site",
+    ),
+    "first endpoint without slashes": (
+        interfaces(RPC),
+        interfaces(("https:x.test/a2a",), RPC),
+        "endpoint-added endpoint-other-site",
+    ),
+    "sharp s": (
+        card_v1(endpoint="https://strasse.de"),
+        card_v1(endpoint="https://straße.de"),
+        "endpoint-moved endpoint-other-site",
+    ),
+    "second endpoint member moves": (
+        card_v03(a2aEndpoint=ENDPOINT + "/x"),
+        card_v03(a2aEndpoint="https://x.test"),
+        "endpoint-other-site other-address-removed unknown-member-changed",
+    ),
+    "refresh url leaves the site": (
+        secured({"o": []}, o=oauth(refreshUrl=ENDPOINT)),
+        secured({"o": []}, o=oauth(refreshUrl="https://x.test")),
+        "auth-other-site",
+    ),
+    "undefined scheme replaced": (secured({"bearer": []}), secured({"apiKey": []}), "auth-changed"),
+    "undefined scheme added": (secured({"b": []}, b=BEARER), secured({"b": [], "mtls": []}, b=BEARER), "auth-changed"),
+    "only scheme replaced": (secured(b=BEARER), secured(k=api_key()), "auth-unclear"),
+    "schemes listed by id": (
+        card_v03(securitySchemes=[BEARER | {"id": "a"}], security=[{"a": []}]),
+        card_v03(securitySchemes=[api_key() | {"id": "a"}], security=[{"a": []}]),
+        "auth-changed",
+    ),
+    "auth as a flag": (OPEN, card_v03(authentication=True), "auth-required"),
+    "auth as a method": (home_made(), home_made(auth={"method": "api_key"}), "auth-required"),
+    "auth in an unknown shape": (OPEN, card_v03(security={"authentication": "bearer"}), "unknown-contract-changed"),
+    "tangled auth": (
+        secured(
+            *({f"s{n}": []} for n in range(120)), skills=[skill(f"k{n}", security=[{"o": ["a"]}]) for n in range(200)]
+        ),
+        secured(
+            *({f"s{n}": []} for n in range(120)), skills=[skill(f"k{n}", security=[{"o": ["b"]}]) for n in range(200)]
+        ),
+        "auth-unclear",
+    ),
+    "informal argument added": (
+        home_made(tools=[{"name": "t", "inputs": ["port"]}]),
+        home_made(tools=[{"name": "t", "inputs": ["port", "day"]}]),
+        "unknown-contract-changed",
+    ),
+    "port": (home_made(port=8001), home_made(port=8002), "unknown-contract-changed"),
+    "skill's own path": (
+        card_v03(skill("a", endpoint="/a")),
+        card_v03(skill("a", endpoint="/b")),
+        "unknown-contract-changed",
+    ),
+    "flag dropped from a list": (
+        card_v03(capabilities=["streaming"]),
+        card_v03(capabilities=[]),
+        "capability-removed unknown-member-changed",
+    ),
+    "0.1 takes text by default": (
+        card_v03(protocolVersion=None, authentication={}, defaultInputModes=None),
+        card_v03(protocolVersion=None, authentication={}, defaultInputModes=["application/json"]),
+        "input-mode-added input-mode-removed",
+    ),
 }
 
 QUIET = {
+    "auth in prose reworded": (
+        home_made(authentication="API key in a header"),
+        home_made(authentication="Send your api-key"),
+    ),
+    "no auth in prose": (home_made(), home_made(authentication="None required")),
+    "scheme in place of a requirement": (
+        card_v03(security=[BEARER]),
+        card_v03(security=[BEARER | {"description": "A token"}]),
+    ),
+    "flags as a list": (card_v03(), card_v03(capabilities=["streaming"])),
+    "informal argument reworded": (
+        home_made(tools=[{"name": "t", "parameters": {"p": "the port"}}]),
+        home_made(tools=[{"name": "t", "parameters": {"p": "a port"}}]),
+    ),
+    "picture": (home_made(image="https://a.test/i.png?v=1"), home_made(image="https://a.test/i.png?v=2")),
     "equivalent url": (card_v1(), card_v1(endpoint="HTTPS://Ferries.Harbour.test:443/x/../%61%32a/")),
     "text is text/plain": (card_v1(), card_v1(defaultInputModes=["json", "text; charset=utf-8"])),
     "defaults that no skill uses": (

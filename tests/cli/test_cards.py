@@ -148,3 +148,14 @@ def test_a_mistyped_scheme_reads_no_local_file(cardwatch, files, tmp_path):
 def test_rules_lists_the_table(cardwatch):
     assert {"rule": "skill-removed", "level": "breaking"}.items() <= cardwatch.json("rules")[0].items()
     assert "listen-address" in cardwatch("rules", "--lint").out
+
+
+def test_a_schema_file_beside_the_card_is_compared_but_none_outside_its_folder(cardwatch, files):
+    files("outside.json", arguments("secret"))
+    for folder, required in (("old", []), ("new", ["port"])):
+        references = {"inputSchema": {"$ref": "./in.json"}, "outputSchema": {"$ref": "%2e%2e/outside.json"}}
+        files(f"{folder}/card.json", card_v1(skill("book", **references)))
+        files(f"{folder}/in.json", arguments(*required, port={"type": "string"}))
+    for pair in (["old", "new"], ["old/card.json", "new/card.json"]):
+        assert [each["level"] for each in cardwatch("diff", *pair, "--json", code=1).json] == ["breaking"]
+    assert "secret" not in cardwatch("show", "new/card.json", "--json").out

@@ -173,3 +173,26 @@ def test_levels_and_ignored_paths_can_be_set_globally_and_per_peer(peer, home):
     (home / "config.toml").write_text('[levels]\nagent-renamed = "cosmetic"\nskill-added = "review"\n')
     peer.start(card_v1(), ignore=("/skills/cancel",))
     assert peer.serve(card_v1("book", "tip", name="Other")) == ["skill-added"]
+
+
+@pytest.mark.parametrize("steps", [[card_v1(seats(5), "cancel"), withdrawing()], [card_v1("cancel"), withdrawing()]])
+def test_a_withdrawal_erases_no_break(peer, steps):
+    peer.start(card_v1(seats(100), "cancel"))
+    for document in steps:
+        peer.serve(document)
+    assert peer.serve(card_v1(seats(5), "cancel")) == ["input-narrowed"]
+
+
+@pytest.mark.parametrize(
+    "live",
+    [
+        lambda count: {"name": "Tide Bot", "tools": ["tide"], "latest": f"https://tides.test/{count}"},
+        lambda count: card_v1(*["book", "cancel"][: 2 - count % 2], description=f"{count} crossings"),
+    ],
+)
+def test_a_live_link_or_counting_replicas_are_one_alert_and_a_bounded_history(peer, live):
+    peer.start(live(0))
+    for count in range(1, 40):
+        peer.serve(live(count))
+    assert len(peer.alerts) == 1
+    assert len(peer.history) < 26

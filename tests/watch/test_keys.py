@@ -135,3 +135,10 @@ def test_proofs_that_are_not_jws_raise_nothing_on_a_peer_that_never_signed(peer)
     peer.start(card_v1(signatures=[{"type": "DidProof", "created": "2026-01-01"}]))
     assert peer.serve(card_v1(signatures=[{"type": "DidProof", "created": "2026-02-02"}])) == []
     assert (peer.agent.trust, peer.agent.baseline) == ("invalid", 2)
+
+
+def test_accepting_a_card_during_an_outage_of_the_key_set_keeps_the_pins(pinned, site):
+    site.put(b"", JWKS, status=503)
+    assert pinned.serve(signed(card_v1("book"), TWO)) == ["skill-removed"]
+    assert pinned.accept() == []
+    assert pinned.serve(key_set(TWO), JWKS) == ["key-unannounced"]

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from cardwatch.net.addresses import parse_address
@@ -67,3 +69,17 @@ def test_a_peer_never_yet_reached_sends_nothing(registry, site, sent):
         registry.peers.enrol(parse_address(f"{site.url}/{number}.json"), f"p{number}", Settings(), due=0)
     assert after_polls(registry, 4) == sent() == []
     assert {agent.status for agent in registry.agents.all()} == {"unreachable"}
+
+
+def test_a_later_wave_of_failures_wakes_a_snoozed_incident(registry, site, fleet, sent):
+    fleet(10)
+    for number in range(5):
+        del site.pages[f"/{number}.json"]
+    after_polls(registry, 3)
+    registry.alerts.snooze([registry.alerts.inbox()[0].id], 3600)
+    site.stop()
+    registry.peers.poll()
+    for number in range(5, 10):
+        registry.store.polls.update(registry.agents.get(f"p{number}").id, failing_since=time.time() + 600)
+    assert after_polls(registry, 2) == [("", "incident")]
+    assert ["10 down" in message["alerts"][0]["summary"] for message in sent()] == [False, True]

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import secrets
-import socket
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,6 +13,7 @@ from cardwatch.cards.document import MAX_BYTES, TOO_LARGE, parse_json
 from cardwatch.cards.urls import is_http, is_local, split
 from cardwatch.config import split_host_port
 from cardwatch.errors import CardwatchError, NotACard
+from cardwatch.net.listening import listen_on
 
 if TYPE_CHECKING:
     from aiohttp import web
@@ -73,18 +73,11 @@ class Receiver:
 async def receiving(callback: Callback) -> AsyncIterator[Receiver]:
     from aiohttp import web
 
-    host, port = split_host_port(callback.listen)
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded
-        cause = (getattr(error, "strerror", "") or str(error)).partition(" (while")[0].lower()
-        raise CardwatchError(
-            f"nothing was sent: cannot listen for the callback on {callback.listen} ({cause}); "
-            "give --callback-listen HOST:PORT"
-        ) from None
-    receiver = Receiver(
-        callback.base_url or f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    )
+        listener, address = listen_on(callback.listen)
+    except CardwatchError as error:
+        raise CardwatchError(f"nothing was sent: {error}; give --callback-listen HOST:PORT for the callback") from None
+    receiver = Receiver(callback.base_url or f"http://{address}")
 
     async def handle(request: web.BaseRequest) -> web.Response:
         return web.Response(status=await receiver.receive(request))

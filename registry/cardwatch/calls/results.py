@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from cardwatch.calls.answers import COMPLETED, Answer
 from cardwatch.calls.model import CallResult, PreparedCall
 from cardwatch.cards.document import Json, parse_json
-from cardwatch.changes.proofs import Prover
+from cardwatch.changes.proofs import UNCHECKED, Prover
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import NotACard
 from cardwatch.net.access import Access
 from cardwatch.text import listing
-
-_UNDECIDED = "it could not be checked"
 
 
 def structure_in(value: Json) -> Json:
@@ -34,7 +32,7 @@ def check(prover: Prover, snapshot: Snapshot, schema: Json, values: Sequence[Jso
     if not all(causes):
         return True, ""
     cause = causes[-1] or ""
-    return None if cause.startswith(_UNDECIDED) else False, cause
+    return None if cause.startswith(UNCHECKED) else False, cause
 
 
 def _redacted(value: Json, access: Access) -> Json:

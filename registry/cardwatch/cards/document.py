@@ -15,6 +15,8 @@ JsonObject = dict[str, Any]
 MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 64
 MAX_NUMBER_LENGTH = 400
+_MAX_PATH_BYTES = 32 * 1024 * 1024
+_ALWAYS_LIGHT = 8 * 1024
 TOO_LARGE = "the document is larger than the limit of 2 MiB"
 _TOO_DEEP = f"the document is nested deeper than the limit of {MAX_DEPTH}"
 
@@ -38,13 +40,22 @@ def _real(text: str) -> float:
     return number if math.isfinite(number) else _refuse_number(text)
 
 
-def _check_depth(value: Json) -> None:
-    level = [value]
+def _check_shape(value: Json) -> None:
+    """Depth, and the size of all paths together: one long key over many values would multiply in memory."""
+    level, path_bytes = [(value, 0)], 0
     for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, (dict, list))]
+        containers = [pair for pair in level if isinstance(pair[0], (dict, list))]
         if not containers:
             return
-        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+        level = []
+        for item, length in containers:
+            if isinstance(item, dict):
+                level += [(child, length + len(key)) for key, child in item.items()]
+            else:
+                level += [(child, length) for child in item]
+        path_bytes += sum(length for _, length in level)
+        if path_bytes > _MAX_PATH_BYTES:
+            raise NotACard("the document's keys are too long for its many values: its paths pass the limit of 32 MiB")
     raise NotACard(_TOO_DEEP)
 
 
@@ -80,8 +91,8 @@ def parse_json(body: bytes, duplicates: list[str] | None = None) -> Json:
         raise NotACard(f"the document is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
     except RecursionError:
         raise NotACard(_TOO_DEEP) from None
-    if body.count(b"{") + body.count(b"[") > MAX_DEPTH:
-        _check_depth(value)
+    if len(body) > _ALWAYS_LIGHT or body.count(b"{") + body.count(b"[") > MAX_DEPTH:
+        _check_shape(value)
     return value
 
 
@@ -111,7 +122,7 @@ def value_at(document: Json, path: str, default: Json = None) -> Json:
     for key in path_keys(path):
         if isinstance(document, dict) and key in document:
             document = document[key]
-        elif isinstance(document, list) and key.isdecimal() and int(key) < len(document):
+        elif isinstance(document, list) and key.isdecimal() and len(key) < 10 and int(key) < len(document):
             document = document[int(key)]
         else:
             return default

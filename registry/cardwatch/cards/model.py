@@ -65,6 +65,7 @@ class Scheme:
     issuer_url: str = ""
     flows: tuple[Flow, ...] = ()
     path: str = ""
+    other_urls: tuple[str, ...] = ()  # where else credentials are obtained or refreshed
 
 
 Requirement = Mapping[str, frozenset[str]]

@@ -21,12 +21,13 @@ def mode_key(mode: str) -> str:
     return ";".join([_WORDS.get(essence, essence), *kept])
 
 
+def admitting(mode: str) -> set[str]:
+    """The mode keys that admit this one."""
+    essence = mode.partition(";")[0]
+    as_file = essence not in ("text/plain", "application/json", "*/*") and not essence.endswith("+json")
+    return {mode, essence, essence.partition("/")[0] + "/*", "*/*", *(["file"] if as_file else [])}
+
+
 def uncovered(modes: set[str], offered: set[str]) -> set[str]:
     """The mode keys that no offered key admits."""
-
-    def admitting(mode: str) -> set[str]:
-        essence = mode.partition(";")[0]
-        as_file = essence not in ("text/plain", "application/json", "*/*") and not essence.endswith("+json")
-        return {mode, essence, essence.partition("/")[0] + "/*", "*/*", *(["file"] if as_file else [])}
-
     return {mode for mode in modes - offered if not admitting(mode) & offered}

@@ -1,21 +1,37 @@
 """What a card says a caller must present, in every spelling."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from cardwatch.cards import spellings
-from cardwatch.cards.document import Json
+from cardwatch.cards.document import Json, leaves
 from cardwatch.cards.members import Members, fold
 from cardwatch.cards.model import Flow, Requirement, Scheme
 
 DELEGATION = "delegation"
 """The scheme of a peer card: a token minted for the card's audience."""
 
+UNSPECIFIED = "credentials"
+"""The kind of a scheme about which the card says only that there is one."""
+
+_KIND_IN_PROSE = re.compile(r"^no(ne| auth)|bearer|api[ _-]?key|oauth|jwt|basic|mtls|x402", re.IGNORECASE)
+_URL = re.compile(r"https?://[^\s\"']+")
 _FLOWS = ("authorizationCode", "clientCredentials", "deviceCode", "implicit", "password")
 
 
 def _kind(written: str) -> str:
-    return spellings.SCHEME_KINDS.get(fold(written), fold(written))
+    """Of a sentence, such as 'API key in a header', only the word that names a kind counts."""
+    folded = fold(written)
+    if " " in written.strip() and folded not in spellings.SCHEME_KINDS:
+        named = _KIND_IN_PROSE.search(written)
+        folded = fold(named[0]) if named else UNSPECIFIED
+    return spellings.SCHEME_KINDS.get(folded, folded)
+
+
+def _other_urls(body: Members) -> tuple[str, ...]:
+    mentions = (value for path, value in leaves(body.raw) if fold(path.rpartition("/")[2]) in spellings.AUTH_URLS)
+    return tuple(url for value in mentions if isinstance(value, str) for url in _URL.findall(value))
 
 
 def _unwrap_case(members: Members, name: str) -> Members:
@@ -43,7 +59,7 @@ def _flows(body: Members) -> Iterator[Flow]:
 def _scheme(name: str, outer: Members) -> Scheme:
     body = _unwrap_case(outer, "scheme")
     wrapper = next((wrapper for wrapper in spellings.SCHEME_WRAPPERS if body.key(wrapper)), None)
-    kind = spellings.SCHEME_WRAPPERS[wrapper] if wrapper else _kind(body.text("type"))
+    kind = spellings.SCHEME_WRAPPERS[wrapper] if wrapper else _kind(body.text("type", "method"))
     body = body.child(wrapper) if wrapper else body
     if kind in ("http", ""):
         kind = _kind(body.text("scheme")) or kind
@@ -58,7 +74,9 @@ def _scheme(name: str, outer: Members) -> Scheme:
     if not flows and (token_url := body.text("tokenUrl", "tokenEndpoint")):
         flows = (Flow("", token_url),)
     issuer_url = body.text("openIdConnectUrl", "oauth2MetadataUrl")
-    return Scheme(name or kind, kind, location, parameter, issuer_url, flows, outer.path)
+    return Scheme(
+        name or outer.text("id") or kind, kind, location, parameter, issuer_url, flows, outer.path, _other_urls(body)
+    )
 
 
 def _scheme_from(label: str, path: str, item: "Members | Json") -> Scheme | None:
@@ -92,6 +110,13 @@ def _requirement(entry: Members, wrapped_expected: bool) -> Requirement:
     return {name: _scopes(scopes) for name, scopes in named.items()}
 
 
+def _lists_schemes(security: Json) -> bool:
+    """Some cards put the schemes themselves where their names belong."""
+    return isinstance(security, list) and any(
+        isinstance(each, dict) and isinstance(each.get("type"), str) for each in security
+    )
+
+
 def read_requirements(owner: Members) -> tuple[Requirement, ...]:
     """The alternatives of a card or a skill."""
     requirements: list[Requirement] = []
@@ -99,10 +124,14 @@ def read_requirements(owner: Members) -> tuple[Requirement, ...]:
         value = owner.peek(name)
         if isinstance(value, dict):
             owner.wrong_type((name,), "a list")
-            if value and all(isinstance(scopes, list) for scopes in value.values()) and "schemes" not in value:
+            if (
+                value
+                and all(isinstance(scopes, list) or scopes == {} for scopes in value.values())
+                and "schemes" not in value
+            ):
                 owner.take(name)
                 requirements = requirements or [{scheme: _scopes(scopes) for scheme, scopes in value.items()}]
-        elif value is not None:
+        elif value is not None and not _lists_schemes(value):
             found = [
                 _requirement(item, name == "securityRequirements") if isinstance(item, Members) else {item: frozenset()}
                 for _, _, item in owner.entries(name)
@@ -118,28 +147,30 @@ def _informal_schemes(scope: Members) -> tuple[list[Scheme], bool]:
     """The schemes of a 0.1, capability-list or home-made block, and whether one of them is required."""
     names = spellings.AUTH_BLOCK if scope.key(*spellings.AUTH_BLOCK) else ("security",)
     block = scope.child(*names)
-    required = block.flag("required") if block.key("required") else scope.flag("authRequired")
+    required = block.flag("required") if block.key("required") else scope.flag(*spellings.AUTH_REQUIRED)
+    if isinstance(scope.peek(*names), bool):
+        required = scope.take(*names)
     found: list[Scheme | None] = []
     if block.key(*spellings.AUTH_LIST):
         shared = _scheme("shared", block)
         for entry in block.entries(*spellings.AUTH_LIST):
             scheme = _scheme_from(*entry)
             if scheme and isinstance(entry[2], str):
-                scheme = replace(scheme, flows=shared.flows)
+                scheme = replace(scheme, flows=shared.flows, other_urls=shared.other_urls)
                 if scheme.kind == "apiKey" and shared.parameter:
                     scheme = replace(scheme, location="header", parameter=shared.parameter)
             found.append(scheme)
-    elif block.key("type", "scheme"):
+    elif block.key("type", "scheme", "method"):
         found.append(_scheme("", block))
     elif not block.raw:
-        for name in (*spellings.AUTH_BLOCK, "authSchemes", "authType"):
+        for name in (*spellings.AUTH_BLOCK, "authSchemes", "authType", "security"):
             value = scope.peek(name)
-            if isinstance(value, (list, str)):
+            if _lists_schemes(value) if name == "security" else isinstance(value, (list, str)):
                 quiet = Members({name: scope.take(name)}, scope.path, [])
                 found += [_scheme_from(*entry) for entry in quiet.entries(name)]
     schemes = [scheme for scheme in found if scheme and scheme.kind]
     if required and not schemes:
-        schemes = [Scheme("unspecified", "", path=block.path)]
+        schemes = [Scheme(UNSPECIFIED, UNSPECIFIED, path=block.path)]
     return schemes, required is not False
 
 

@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 from cardwatch.cards import spellings
 from cardwatch.cards.document import Json
-from cardwatch.cards.members import Members
-from cardwatch.cards.model import Dialect, Skill
+from cardwatch.cards.members import Members, fold
+from cardwatch.cards.model import Skill
 from cardwatch.cards.read_auth import read_requirements
 from cardwatch.cards.read_extensions import LinkedSchemas, read_deprecation
 from cardwatch.cards.urls import is_http
 from cardwatch.errors import NotACard
 
 MAX_SKILLS = 2000
+MAX_MODES = 256
+MAX_ID_LENGTH = 2000
+_FLAGS = frozenset(map(fold, spellings.CAPABILITY_FLAGS))
 _JSON_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
 _SCHEMA_MARKS = ("$ref", "$schema", "properties", "anyOf", "oneOf", "allOf")
 
@@ -23,6 +26,22 @@ class SkillDefaults:
     output_modes: tuple[str, ...]
     schemas: LinkedSchemas
     terms: dict[str, Members]  # by skill id
+
+
+def within_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise NotACard(f"the card has {count:,} {what}, over the limit of {limit:,}")
+
+
+def read_modes(owner: Members, *names: str) -> tuple[str, ...]:
+    modes = owner.texts(*names)
+    within_limit(len(modes), MAX_MODES, "modes in one list")
+    return modes
+
+
+def is_flag(item: Json) -> bool:
+    """Whether an entry in a list of capabilities is one of the protocol's flags, and so no skill."""
+    return isinstance(item, str) and fold(item) in _FLAGS
 
 
 def _schema(item: Members, names: tuple[str, ...]) -> Json:
@@ -42,11 +61,14 @@ def _schema(item: Members, names: tuple[str, ...]) -> Json:
 
 
 def _skill(label: str, item: Members, defaults: SkillDefaults) -> Skill:
+    path = item.path
+    if not item.key(*spellings.SKILL_ID) and item.child("function").raw:  # a tool as chat APIs write it
+        item = item.child("function")
     skill_id = item.text(*spellings.SKILL_ID[:2]) or label or item.text(*spellings.SKILL_ID[2:])
     if not skill_id:
         item.note("missing-member", item.path, "this skill has neither an id nor a name", "error")
-    input_modes = item.texts("inputModes") or defaults.input_modes
-    output_modes = item.texts("outputModes") or defaults.output_modes
+    input_modes = read_modes(item, "inputModes") or defaults.input_modes
+    output_modes = read_modes(item, "outputModes") or defaults.output_modes
     input_schema, output_schema = _schema(item, spellings.INPUT_SCHEMA), _schema(item, spellings.OUTPUT_SCHEMA)
     mode = item.text("mode").lower() if str(item.peek("mode")).lower() in ("sync", "async") else ""
     description, terms = item.text("description"), defaults.terms.get(skill_id, item)
@@ -68,8 +90,8 @@ def _skill(label: str, item: Members, defaults: SkillDefaults) -> Skill:
         requires_approval=bool(item.flag("requiresApproval") or terms.flag("requiresApproval")),
         idempotent=bool(item.flag("idempotent") or terms.flag("idempotent")),
         deprecation=read_deprecation(item),
-        unknown={path.removeprefix(item.path): value for path, value in item.unread().items()},
-        path=item.path,
+        unknown={at.removeprefix(item.path): value for at, value in item.unread().items()},
+        path=path,
     )
 
 
@@ -83,35 +105,40 @@ def _lists_skills(name: str, value: Json) -> bool:
         return described and name not in ("services", "endpoints")
     if name in ("services", "endpoints"):
         # These list addresses as often as operations; an operation is named and explained.
-        return all(
+        return any(
             isinstance(item, dict) and item.keys() & {"id", "name", "path"} and item.keys() & {"description", "path"}
             for item in value
         )
-    return True
+    return not all(map(is_flag, value))
 
 
-def _candidates(scopes: list[Members], dialect: Dialect) -> Iterator[tuple[Members, str]]:
+def _candidates(scopes: list[Members]) -> Iterator[tuple[Members, str]]:
     for name in spellings.SKILL_LISTS:
         for scope in scopes:
             yield scope, name
-        if dialect.official and scopes[0].key("skills"):
-            return
         if name in ("skills", "tools", "operations"):
             yield from ((scope.child("capabilities"), name) for scope in scopes)
 
 
-def read_skills(scopes: list[Members], dialect: Dialect, defaults: SkillDefaults) -> tuple[Skill, ...]:
-    found = next((pair for pair in _candidates(scopes, dialect) if _lists_skills(pair[1], pair[0].peek(pair[1]))), None)
+def _entries(owner: Members, name: str) -> Iterator[tuple[str, str, "Members | Json"]]:
+    for label, path, item in owner.entries(name):
+        if label and isinstance(item, list):  # skills in named groups
+            yield from Members({label: item}, path.rpartition("/")[0], owner.findings).entries(label)
+        elif name != "capabilities" or not is_flag(item):
+            yield label, path, item
+
+
+def read_skills(scopes: list[Members], defaults: SkillDefaults) -> tuple[Skill, ...]:
+    found = next((pair for pair in _candidates(scopes) if _lists_skills(pair[1], pair[0].peek(pair[1]))), None)
     if found is None:
         for name in ("skills", "capabilities"):
             if scopes[0].peek(name) == []:
                 scopes[0].take(name)
         return ()
-    owner, name = found
-    if len(owner.peek(name)) > MAX_SKILLS:
-        raise NotACard(f"the card has {len(owner.peek(name)):,} skills, over the limit of {MAX_SKILLS:,}")
-    skills = []
-    for label, path, item in owner.entries(name):
+    owner, skills = found[0], []
+    entries = list(_entries(*found))
+    within_limit(len(entries), MAX_SKILLS, "skills")
+    for label, path, item in entries:
         if isinstance(item, Members):
             skills.append(_skill(label, item, defaults))
         elif label or (isinstance(item, str) and item):
@@ -128,6 +155,7 @@ def read_skills(scopes: list[Members], dialect: Dialect, defaults: SkillDefaults
             owner.note("wrong-type", path, "expected a skill object")
     seen: set[str] = set()
     for skill in skills:
+        within_limit(len(skill.id), MAX_ID_LENGTH, "characters in a skill id")
         if skill.id in seen:
             owner.note("duplicate-skill", skill.path, f"the skill id '{skill.id}' is used twice", "error")
         seen.add(skill.id)

@@ -3,7 +3,7 @@
 from cardwatch.cards import spellings
 from cardwatch.cards.dialects import detect
 from cardwatch.cards.document import Json, parse_json
-from cardwatch.cards.members import Members
+from cardwatch.cards.members import Members, fold
 from cardwatch.cards.model import AVAILABILITY_EXTENSION, DEPRECATION_EXTENSION, TERMS_EXTENSION, Card, Dialect, Finding
 from cardwatch.cards.read_auth import read_auth
 from cardwatch.cards.read_endpoints import read_endpoints
@@ -15,13 +15,13 @@ from cardwatch.cards.read_extensions import (
     read_linked_schemas,
     read_skill_terms,
 )
-from cardwatch.cards.read_skills import SkillDefaults, read_skills
+from cardwatch.cards.read_skills import MAX_SKILLS, SkillDefaults, is_flag, read_modes, read_skills, within_limit
 from cardwatch.errors import NotACard
 from cardwatch.text import brief
 
 _LABELS = ("signatures", "schemaVersion", "$schema")
 _SIGNS_OF_A_CARD = ("description", "capabilities", "skills", "owner", "provider", "author", "contact")
-_SIGNS_OF_AN_ERROR = ("error", "errors", "statusCode", "detail", "message", "jsonrpc")
+_SIGNS_OF_AN_ERROR = ("error", "errors", "code", "statusCode", "detail", "message", "jsonrpc")
 
 
 def read_card(body: bytes) -> Card:
@@ -44,7 +44,9 @@ def _scopes(top: Members, dialect: Dialect) -> list[Members]:
 
 
 def _capability_flags(scopes: list[Members], capabilities: Members) -> dict[str, bool]:
-    flags = {name: bool(capabilities.flag(name)) for name in spellings.CAPABILITY_FLAGS}
+    written = scopes[0].peek("capabilities")
+    listed = {fold(item) for item in written if is_flag(item)} if isinstance(written, list) else set()
+    flags = {name: bool(capabilities.flag(name)) or fold(name) in listed for name in spellings.CAPABILITY_FLAGS}
     for owner in (capabilities, *scopes):
         if owner.flag("supportsAuthenticatedExtendedCard", "supportsExtendedAgentCard"):
             flags["extendedAgentCard"] = True
@@ -59,8 +61,9 @@ def _check_is_card(card: Card, scopes: list[Members]) -> None:
     if top.key(*_SIGNS_OF_AN_ERROR):
         is_card = named and substantial
     elif card.dialect == Dialect.HOME_MADE:
-        described = any(scope.key(*_SIGNS_OF_A_CARD) for scope in scopes)
-        is_card = bool(card.skills) or (named and (substantial or described))
+        signs = sum(bool(scope.key(sign)) for scope in scopes for sign in _SIGNS_OF_A_CARD)
+        listed = bool(card.skills and (card.endpoints or top.key("skills", "capabilities")))
+        is_card = listed or (named and (substantial or signs >= (1 if card.name else 2)))
     else:
         is_card = named or substantial
     if not is_card:
@@ -79,8 +82,11 @@ def read_document(document: Json, duplicates: tuple[str, ...] = ()) -> Card:
     provider = next((scope for scope in scopes if scope.key("provider")), top)
     extensions, params = read_extensions(capabilities)
     linked, terms = read_linked_schemas(params), params[TERMS_EXTENSION]
-    input_modes = next((modes for scope in scopes if (modes := scope.texts(*spellings.INPUT_MODES))), ())
-    output_modes = next((modes for scope in scopes if (modes := scope.texts(*spellings.OUTPUT_MODES))), ())
+    unstated = ("text",) if dialect == Dialect.V01 else ()
+    input_modes, output_modes = (
+        next((modes for scope in scopes if (modes := read_modes(scope, *names))), unstated)
+        for names in (spellings.INPUT_MODES, spellings.OUTPUT_MODES)
+    )
     audience = top.text("audience") if dialect != Dialect.HOME_MADE else ""
     endpoints, other_urls = read_endpoints(scopes, dialect)
     schemes, requirements = read_auth(scopes, audience if dialect == Dialect.PEER_CARD else "")
@@ -106,7 +112,7 @@ def read_document(document: Json, duplicates: tuple[str, ...] = ()) -> Card:
         extensions=extensions,
         input_modes=input_modes,
         output_modes=output_modes,
-        skills=read_skills(scopes, dialect, SkillDefaults(input_modes, output_modes, linked, read_skill_terms(terms))),
+        skills=read_skills(scopes, SkillDefaults(input_modes, output_modes, linked, read_skill_terms(terms))),
         schemes=schemes,
         requirements=requirements,
         audience=audience or terms.text("audience"),
@@ -122,4 +128,7 @@ def read_document(document: Json, duplicates: tuple[str, ...] = ()) -> Card:
         document=document,
     )
     _check_is_card(card, scopes)
+    within_limit(len(card.endpoints) + len(card.other_urls), MAX_SKILLS, "endpoints")
+    within_limit(len(card.extensions), MAX_SKILLS, "extensions")
+    within_limit(len(card.availability.withdrawn), MAX_SKILLS, "withdrawn skills")
     return card

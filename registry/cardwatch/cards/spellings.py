@@ -43,12 +43,14 @@ INPUT_MODES = ("defaultInputModes", "inputModes")
 OUTPUT_MODES = ("defaultOutputModes", "outputModes")
 
 SKILL_LISTS = ("skills", "capabilities", "tools", "verbs", "operations", "actions", "services", "endpoints")
-SKILL_ID = ("id", "skillId", "name", "verb", "path")
+SKILL_ID = ("id", "skillId", "name", "skillName", "verb", "path", "title")
 INPUT_SCHEMA = ("inputSchema", "parameters", "inputSchemaRef", "schemaRequest", "input")
 OUTPUT_SCHEMA = ("outputSchema", "returns", "outputSchemaRef", "schemaReceipt", "output")
 
 AUTH_BLOCK = ("authentication", "auth")
 AUTH_LIST = ("schemes", "methods", "authSchemes", "authType")
+AUTH_REQUIRED = ("authRequired", "requiresAuth")
+AUTH_URLS = ("refreshurl", "obtain", "credentials")
 AUTH_HEADER = ("header", "apiKeyHeader", "headerName")
 NO_AUTH = frozenset({"none", "public", "anonymous", "open", "noauth"})
 SCHEME_WRAPPERS = {

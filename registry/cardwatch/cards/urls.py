@@ -8,14 +8,15 @@ from urllib.parse import SplitResult, urljoin, urlsplit
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}://\S")
+_SLASHES = re.compile(r"^(https?):/*", re.IGNORECASE)
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
 
 
 def split(url: str) -> SplitResult:
     """Like urlsplit, but a malformed address has no scheme and no host instead of raising."""
     try:
-        # Browsers and Node end the host at a backslash, so `https://a\@b` must not pass for b.
-        parts = urlsplit(url.strip().replace("\\", "/"))
+        # Read as browsers and Node do: for them `https://a\@b`, `https:a` and `https:///a` all lead to a.
+        parts = urlsplit(_SLASHES.sub(r"\1://", url.strip().replace("\\", "/")))
         _ = parts.port
     except ValueError:
         return SplitResult("", "", url, "", "")
@@ -40,8 +41,12 @@ def is_http(url: str) -> bool:
 
 def host_of(url: str) -> str:
     host = (split(url).hostname or "").rstrip(".")
+    if host.isascii():
+        return host
+    import idna  # the standard library's older rules take straße.de for strasse.de
+
     try:
-        return host if host.isascii() else host.encode("idna").decode()
+        return idna.encode(host, uts46=True).decode()
     except UnicodeError:
         return host
 

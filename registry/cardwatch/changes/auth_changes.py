@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, product
+from functools import lru_cache
+from itertools import product
 
 from cardwatch.cards.model import Card, Flow, Requirement, Scheme, Skill
+from cardwatch.cards.read_auth import UNSPECIFIED
 from cardwatch.cards.urls import normalise
 from cardwatch.changes.change import Change, change, skill_path
 from cardwatch.changes.endpoint_changes import risky_moves
-from cardwatch.text import listing
+from cardwatch.text import listing, shorten
 
-MAX_ALTERNATIVES = 128
-_MAX_SCHEMES_TOGETHER = 16
+_STEPS_A_CARD = 300_000
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,12 @@ class Credential:
     pkce: bool
     scopes: frozenset[str]
     label: str = field(compare=False)
+    name: str = field(compare=False)
+    undefined: str = ""  # the name again, if that is all that the card says of it
 
     def is_kind_of(self, wanted: "Credential") -> bool:
+        if self.undefined or wanted.undefined:
+            return self.name == wanted.name
         same = all(
             ours == theirs or not ours or not theirs for ours, theirs in zip(self.traits, wanted.traits, strict=True)
         )
@@ -33,33 +38,53 @@ class Credential:
 Alternative = tuple[Credential, ...]
 
 
+@lru_cache(maxsize=1024)
 def _credentials(scheme: Scheme, scopes: frozenset[str]) -> list[Credential]:
     """One for each flow, since a caller uses just one of them."""
     parameter = scheme.parameter if scheme.location in ("query", "cookie") else scheme.parameter.lower()
     how = f" in {scheme.location or 'header'} {scheme.parameter}" if scheme.parameter else ""
     issuer = scheme.issuer_url if scheme.kind == "openIdConnect" else ""
+    kind = "" if scheme.kind == UNSPECIFIED else scheme.kind
     credentials = []
     for flow in scheme.flows or (Flow(""),):
         urls = flow.token_url, flow.authorization_url, issuer
         source = next((f" from {url}" for url in urls if url), "")
-        label = " ".join(filter(None, (scheme.kind or "credentials", flow.name))) + how + source
-        traits = scheme.kind, scheme.location, parameter, flow.name, *map(normalise, urls)
-        credentials.append(Credential(traits, flow.pkce_required, scopes, label + " with PKCE" * flow.pkce_required))
+        label = f"{scheme.kind or scheme.name} {flow.name}".strip() + how + source + " with PKCE" * flow.pkce_required
+        traits = kind, scheme.location, parameter, flow.name, *map(normalise, urls)
+        undefined = "" if scheme.kind else scheme.name
+        credentials.append(Credential(traits, flow.pkce_required, scopes, shorten(label, 200), scheme.name, undefined))
     return credentials
 
 
-def _alternatives(card: Card, *layers: Sequence[Requirement]) -> list[Alternative]:
+class _TooTangled(Exception):
+    pass
+
+
+class _Budget:
+    """Alternatives multiply, so a small card could otherwise cost minutes."""
+
+    def __init__(self) -> None:
+        self._left = _STEPS_A_CARD
+
+    def spend(self, steps: int) -> None:
+        self._left -= steps
+        if self._left < 0:
+            raise _TooTangled
+
+
+def _alternatives(card: Card, budget: _Budget, *layers: Sequence[Requirement]) -> list[Alternative]:
     """Every set of credentials that is enough. A skill's requirements apply on top of the card's."""
-
-    def expand() -> Iterator[Alternative]:
-        for chosen in product(*(layer or [{}] for layer in layers)):
-            scopes: dict[str, frozenset[str]] = {}
-            for name, wanted in (item for requirement in chosen for item in requirement.items()):
-                scopes[name] = scopes.get(name, frozenset()) | wanted
-            schemes = ((card.schemes.get(name, Scheme(name, "")), wanted) for name, wanted in scopes.items())
-            yield from product(*(_credentials(*pair) for pair in schemes))
-
-    return list(islice(expand(), MAX_ALTERNATIVES + 1))
+    found = []
+    for chosen in product(*(layer or [{}] for layer in layers)):
+        scopes: dict[str, frozenset[str]] = {}
+        for name, wanted in (item for requirement in chosen for item in requirement.items()):
+            budget.spend(1 + len(wanted))
+            scopes[name] = scopes.get(name, frozenset()) | wanted
+        schemes = ((card.schemes.get(name, Scheme(name, "")), wanted) for name, wanted in scopes.items())
+        for alternative in product(*(_credentials(*pair) for pair in schemes)):
+            budget.spend(1 + len(alternative))
+            found.append(alternative)
+    return found
 
 
 def _missing_scopes(held: Alternative, wanted: Alternative) -> frozenset[str] | None:
@@ -86,13 +111,13 @@ def _describe(alternatives: Sequence[Alternative]) -> str:
     return listing(labels, 3).replace(", ", " or ")
 
 
-def _compare(old: list[Alternative], new: list[Alternative], path: str, *skills: str) -> Iterator[Change]:
+def _compare(
+    old: list[Alternative], new: list[Alternative], budget: _Budget, path: str, *skills: str
+) -> Iterator[Change]:
     prefix = f"{skills[0]}: " if skills else ""
     if set(old) == set(new):
         return
-    if max(len(old), len(new)) > MAX_ALTERNATIVES or max(map(len, old + new)) > _MAX_SCHEMES_TOGETHER:
-        yield change("auth-unclear", path, f"{prefix}the requirements changed and are too many to compare", *skills)
-        return
+    budget.spend(sum(len(each) or 1 for each in old) * sum(len(each) or 1 for each in new))
     stranded, wanted = list(_stranded(old, new)), _describe(new)
     refused = [held for held, scopes in stranded if scopes is None]
     if scopes := sorted({scope for _, missing in stranded for scope in missing or ()}):
@@ -114,15 +139,19 @@ def _token_urls(card: Card) -> list[str]:
     used = {name for requirement in required for name in requirement} or card.schemes.keys()
     schemes = [scheme for name, scheme in card.schemes.items() if name in used]
     urls = [url for scheme in schemes for flow in scheme.flows for url in (flow.token_url, flow.authorization_url)]
-    return [url for url in urls + [scheme.issuer_url for scheme in schemes] if url]
+    return [url for url in urls + [url for scheme in schemes for url in (scheme.issuer_url, *scheme.other_urls)] if url]
 
 
-def _unrequired_scheme_changes(old: Card, new: Card) -> Iterator[Change]:
-    for name in sorted(old.schemes.keys() & new.schemes.keys()):
-        before, after = (_alternatives(card, [{name: frozenset()}]) for card in (old, new))
-        if any(_stranded(before, after)):
-            summary = f"the scheme {name} went from {_describe(before)} to {_describe(after)}"
-            yield change("auth-unclear", f"/auth/{name}", summary, after=_describe(after))
+def _unrequired_scheme_changes(old: Card, new: Card, budget: _Budget) -> Iterator[Change]:
+    """Many cards define a scheme and forget to require it. Adding or dropping one is quiet; replacing one is not."""
+    if not (old.schemes and new.schemes) or old.schemes == new.schemes:
+        return
+    before, after = (_alternatives(card, budget, [{name: frozenset()} for name in card.schemes]) for card in (old, new))
+    budget.spend(len(before) * len(after))
+    lost, gained = ([held for held, _ in _stranded(*pair)] for pair in ((before, after), (after, before)))
+    if lost and gained:
+        summary = f"the scheme went from {_describe(lost)} to {_describe(gained)}, and may be required"
+        yield change("auth-unclear", "/auth", summary, after=_describe(gained))
 
 
 def _delegation_changes(old: Card, new: Card) -> Iterator[Change]:
@@ -142,21 +171,21 @@ def _delegation_changes(old: Card, new: Card) -> Iterator[Change]:
         yield change("auth-relaxed", "/issuers", f"tokens from {listing(sorted(after - before))} are now accepted")
 
 
-def auth_changes(old: Card, new: Card, pairs: list[tuple[Skill, Skill]]) -> Iterator[Change]:
-    yield from _delegation_changes(old, new)
-    yield from risky_moves(_token_urls(old), _token_urls(new), "auth", "the token service")
-    on_card = list(_compare(_alternatives(old, old.requirements), _alternatives(new, new.requirements), "/auth"))
-    same_schemes = old.schemes == new.schemes and old.requirements == new.requirements
-    on_skills: list[list[Change]] = []
-    for was, now in pairs:
-        if not was.requirements and not now.requirements:
-            on_skills.append(on_card)
-        elif same_schemes and was.requirements == now.requirements:
-            on_skills.append([])
-        else:
-            before = _alternatives(old, old.requirements, was.requirements)
-            after = _alternatives(new, new.requirements, now.requirements)
-            on_skills.append(list(_compare(before, after, skill_path(was.id, "auth"), was.id)))
+def _requirement_changes(old: Card, new: Card, pairs: list[tuple[Skill, Skill]], budget: _Budget) -> Iterator[Change]:
+    def compared(was: Sequence[Requirement], now: Sequence[Requirement], path: str, *skills: str) -> list[Change]:
+        if same_on_card and was == now:
+            return []
+        before = _alternatives(old, budget, old.requirements, was)
+        return list(_compare(before, _alternatives(new, budget, new.requirements, now), budget, path, *skills))
+
+    same_on_card = old.schemes == new.schemes and old.requirements == new.requirements
+    on_card = compared((), (), "/auth")
+    on_skills = [
+        compared(was.requirements, now.requirements, skill_path(was.id, "auth"), was.id)
+        if was.requirements or now.requirements
+        else on_card
+        for was, now in pairs
+    ]
     # A requirement that only moved between the card and its skills changes no call.
     felt = {each.rule for changes in on_skills for each in changes}
     on_card = [each for each in on_card if each.rule in felt or not pairs]
@@ -166,4 +195,13 @@ def auth_changes(old: Card, new: Card, pairs: list[tuple[Skill, Skill]]) -> Iter
         each for changes in on_skills for each in changes if each.skills and (each.rule, each.after) not in said
     )
     if not any(card.requirements or any(skill.requirements for skill in card.skills) for card in (old, new)):
-        yield from _unrequired_scheme_changes(old, new)
+        yield from _unrequired_scheme_changes(old, new, budget)
+
+
+def auth_changes(old: Card, new: Card, pairs: list[tuple[Skill, Skill]]) -> Iterator[Change]:
+    yield from _delegation_changes(old, new)
+    yield from risky_moves(_token_urls(old), _token_urls(new), "auth", "the token service")
+    try:
+        yield from _requirement_changes(old, new, pairs, _Budget())
+    except _TooTangled:
+        yield change("auth-unclear", "/auth", "the requirements changed, and are too many to compare")

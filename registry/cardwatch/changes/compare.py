@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from cardwatch.cards.document import leaves
+from cardwatch.cards.model import Skill
 from cardwatch.changes import card_changes
 from cardwatch.changes.auth_changes import auth_changes
 from cardwatch.changes.change import Change, change
@@ -19,23 +20,36 @@ from cardwatch.changes.unknown_changes import UnknownComparer
 NO_POLICY = Policy()
 
 
-def _content_changes(before: Snapshot, after: Snapshot, prover: Prover, policy: Policy) -> Iterator[Change]:
-    old, new = before.card, after.card
-    pairs = pair_skills(old, new)
-    yield from card_changes.origin_changes(before, after)
-    yield from roster_changes(old, new)
-    yield from endpoint_changes(old, new)
-    yield from auth_changes(old, new, pairs)
+def _skill_changes(
+    before: Snapshot, after: Snapshot, prover: Prover, pairs: list[tuple[Skill, Skill]]
+) -> Iterator[Change]:
     schemas = SchemaComparer(before, after, prover)
     for pair in pairs:
         yield from schemas.changes(*pair)
         yield from behaviour_changes(*pair)
-    yield from mode_changes(old, new, pairs)
-    yield from card_changes.capability_changes(old, new)
-    yield from card_changes.service_changes(old, new)
-    yield from card_changes.identity_changes(old, new)
-    yield from card_changes.version_changes(old, new)
-    yield from UnknownComparer(old, new, policy).changes(pairs)
+
+
+def _content_changes(before: Snapshot, after: Snapshot, prover: Prover, policy: Policy) -> Iterator[Change]:
+    old, new = before.card, after.card
+    pairs = pair_skills(old, new)
+    parts = {
+        "origin": card_changes.origin_changes(before, after),
+        "skills": roster_changes(old, new),
+        "endpoints": endpoint_changes(old, new),
+        "auth": auth_changes(old, new, pairs),
+        "schemas": _skill_changes(before, after, prover, pairs),
+        "modes": mode_changes(old, new, pairs),
+        "capabilities": card_changes.capability_changes(old, new),
+        "limits": card_changes.service_changes(old, new),
+        "identity": card_changes.identity_changes(old, new),
+        "version": card_changes.version_changes(old, new),
+        "members": UnknownComparer(old, new, policy).changes(pairs),
+    }
+    for part, changes in parts.items():
+        try:
+            yield from changes
+        except Exception as error:  # a card built to trip one part must not hide what the others find
+            yield change("comparison-failed", f"/{part}", f"the {part} could not be compared: {error!r}")
 
 
 def _wording(snapshot: Snapshot, policy: Policy) -> set[tuple[str, object]]:

@@ -8,9 +8,11 @@ from cardwatch.cards.document import JsonObject, child_path
 from cardwatch.cards.model import Card, Dialect, Endpoint
 from cardwatch.cards.urls import host_of, is_local, normalise, site_of, split
 from cardwatch.changes.change import Change, change
+from cardwatch.text import listing
 
 _STANDARD_BINDINGS = ("JSONRPC", "GRPC", "HTTP+JSON")
 _SECURE_TWIN = {"http": "https", "ws": "wss", "grpc": "grpcs"}
+_ON_THIS_MACHINE = ("local", "stdio", "unix")
 _MOST_COMPARED = 64
 
 
@@ -68,13 +70,13 @@ def risky_moves(
     for url in dict.fromkeys(new_urls):
         scheme, host = split(url).scheme, host_of(url)
         # A further way in on the caller's own machine is nobody else's site.
-        if not host or normalise(url) in known or (not replaced and (is_local(url) or "." not in host)):
+        if not host or normalise(url) in known or (not replaced and (is_local(url) or scheme in _ON_THIS_MACHINE)):
             continue
         path = child_path(f"/{'endpoints' if area == 'endpoint' else area}", normalise(url))
         if old_hosts and host not in old_hosts:
             old_sites = old_sites or {site_of(old) for old in old_urls} - {""}
             if site_of(url) not in old_sites:
-                summary = f"{what} {url} is on another site than {min(old_sites)}"
+                summary = f"{what} {url} is on another site than {site_of(old_urls[0]) or min(old_sites)}"
                 yield change(f"{area}-other-site", path, summary, *skills, after=url)
         was_encrypted = all_encrypted or (_SECURE_TWIN.get(scheme), host) in old_schemes
         if scheme in _SECURE_TWIN and was_encrypted and (scheme, host) not in old_schemes:
@@ -88,7 +90,19 @@ def _by_url(endpoints: Sequence[Endpoint]) -> dict[str, list[Endpoint]]:
     return dict(grouped)
 
 
+def _other_url_changes(old: Card, new: Card) -> Iterator[Change]:
+    """Beside an official `url`, which may be only a home page, callers may well use these."""
+    if old.other_urls == new.other_urls:
+        return
+    was, now = ([*(each.url for each in card.endpoints), *card.other_urls] for card in (old, new))
+    named = set(map(normalise, now))
+    if lost := [url for url in old.other_urls if normalise(url) not in named]:
+        yield change("other-address-removed", "/endpoints", f"the card no longer names {listing(lost, 3)}", after=lost)
+        yield from risky_moves(was, now, "endpoint", "the address")
+
+
 def endpoint_changes(old: Card, new: Card) -> Iterator[Change]:
+    yield from _other_url_changes(old, new)
     if old.endpoints == new.endpoints and old.dialect == new.dialect:
         return
     was, now = _by_url(old.endpoints), _by_url(new.endpoints)

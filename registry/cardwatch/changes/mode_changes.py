@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from cardwatch.cards.model import Card, Skill
-from cardwatch.cards.modes import mode_key, uncovered
+from cardwatch.cards.model import Card, Dialect, Skill
+from cardwatch.cards.modes import admitting, mode_key, uncovered
 from cardwatch.changes.change import Change, change, skill_path
 from cardwatch.text import listing
 
@@ -20,7 +20,7 @@ def _differences(side: str, old: Modes, new: Modes, expressible: bool) -> Iterat
     lost, gained = uncovered(before, after), uncovered(after, before)
     if side == "output":
         # Whoever took any image is still served by image/png.
-        lost = {mode for mode in lost if uncovered(after, {mode}) == after}
+        lost -= {wider for mode in after for wider in admitting(mode)}
     if lost:
         yield f"{side}-mode-removed", f"{side} mode {listing(sorted(lost))} was removed", sorted(lost)
     if gained:
@@ -28,7 +28,10 @@ def _differences(side: str, old: Modes, new: Modes, expressible: bool) -> Iterat
 
 
 def mode_changes(old: Card, new: Card, pairs: list[tuple[Skill, Skill]]) -> Iterator[Change]:
-    expressible = new.dialect.official or not old.dialect.official
+    # Modes that vanish say nothing if the new dialect has no word for them, or the old one only implied them.
+    expressible = (new.dialect.official or not old.dialect.official) and (
+        old.dialect != Dialect.V01 or "defaultInputModes" in old.document
+    )
     for side in ("input", "output"):
         member = f"{side}_modes"
         defaults: tuple[Modes, Modes] = getattr(old, member), getattr(new, member)

@@ -91,6 +91,7 @@ _TABLE: dict[str, list[tuple[str, Level, str]]] = {
         ("tenant-changed", BREAKING, "Calls that name the old tenant fail."),
         ("protocol-removed", BREAKING, "Callers that speak the protocol version fail."),
         ("protocol-unclear", REVIEW, "The binding or protocol label changed, and the wire may or may not have."),
+        ("other-address-removed", REVIEW, "A home-made endpoint member beside the official one went or moved."),
         ("endpoint-added", MINOR, "Callers keep working."),
         ("legacy-members-removed", MINOR, "Calls work as before; only 0.3 clients can no longer read the card."),
     ],
@@ -112,7 +113,7 @@ _TABLE: dict[str, list[tuple[str, Level, str]]] = {
         ("scope-added", BREAKING, "Tokens without the scope are refused."),
         ("audience-changed", BREAKING, "Tokens minted for the old audience are refused."),
         ("issuer-removed", BREAKING, "Tokens from that issuer are refused."),
-        ("auth-unclear", REVIEW, "A scheme changed, and the card does not say whether it is required."),
+        ("auth-unclear", REVIEW, "The auth changed in a way that the card leaves open, or is too tangled to compare."),
         ("auth-relaxed", MINOR, "Every credential that worked still does."),
     ],
     "trust": [
@@ -157,6 +158,8 @@ _TABLE: dict[str, list[tuple[str, Level, str]]] = {
     "unknown members": [
         ("unknown-member-removed", REVIEW, "In a home-made card, callers may have relied on it."),
         ("unknown-url-changed", REVIEW, "In a home-made card, callers may use that address."),
+        ("unknown-contract-changed", REVIEW, "A member named like arguments, auth or an address changed."),
+        ("comparison-failed", REVIEW, "Part of the card could not be compared."),
         ("unknown-member-changed", COSMETIC, "A member that cardwatch does not know changed."),
     ],
     "polling": [

@@ -7,12 +7,18 @@ from collections.abc import Iterator, Mapping
 from cardwatch.cards.document import Json, fingerprint, leaves, path_keys
 from cardwatch.cards.members import fold
 from cardwatch.cards.model import Card, Dialect, Skill
-from cardwatch.cards.urls import is_url, normalise
+from cardwatch.cards.urls import host_of, is_url, normalise
 from cardwatch.changes.change import Change, change, skill_path
 from cardwatch.changes.policy import Policy
 from cardwatch.text import listing
 
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_COSMETIC = "unknown-member-changed"
+_PICTURES = ("image", "logo", "icon", "avatar")
+_PROSE = ("description", "title", "example", "examples", "note", "notes", "quickstart")
+_ARGUMENTS = ("parameters", "arguments", "input", "inputs")
+_AUTH = ("auth", "authentication", "security", "authrequired", "requiresauth")
+_OPERATIONS = ("port", "endpoint", "endpoints", "path", "method", "methods", "tools")
 Values = dict[str, set[str]]
 
 
@@ -31,16 +37,36 @@ def _values(unknown: Mapping[str, Json], root: str) -> Values:
 
 
 def _is_noise(path: str, values: set[str]) -> bool:
-    """Comments, and dates other than those that name a version."""
+    """Comments, pictures, and dates other than those that name a version."""
     keys = path_keys(path)
     dates = "version" not in keys[-1].lower() and all(_DATE.match(value.strip('"')) for value in values)
-    return dates or any(key.startswith(("_", "//", "$comment")) for key in keys)
+    return dates or fold(keys[-1]).startswith(_PICTURES) or any(key.startswith(("_", "//", "$comment")) for key in keys)
+
+
+def _changes_contract(keys: list[str], before: set[str], after: set[str], *, member_is_new: bool) -> bool:
+    """Whether a value changed under a name that speaks of arguments, auth or where to call."""
+    names = [fold(key) for key in keys]
+    if any(name in _PROSE for name in names):
+        return False
+    if any(name in _ARGUMENTS or name.endswith("schema") for name in names):
+        # A description beside an argument's name may be reworded.
+        reworded = before and after and all(" " in value for value in before | after)
+        return not member_is_new and not reworded
+    # Of other members only plain words count: not sentences, links, or a flag that is off.
+    lost, gained = (
+        {each for each in values if " " not in each and not is_url(each) and each != "false"}
+        for values in (before - after, after - before)
+    )
+    if names[0] in _AUTH:
+        return bool(lost or gained)
+    return bool(lost) and (names[0] in _OPERATIONS or names[-1].endswith("skills"))
 
 
 class UnknownComparer:
     def __init__(self, old: Card, new: Card, policy: Policy) -> None:
         self._old, self._new, self._policy = old, new, policy
         self._home_made = old.dialect == Dialect.HOME_MADE
+        self._same_dialect = old.dialect == new.dialect
         self._endpoints = {normalise(endpoint.url) for endpoint in old.endpoints}
         self._elsewhere: set[tuple[str, str]] = set()
         if self._home_made and old.unknown != new.unknown:
@@ -62,18 +88,28 @@ class UnknownComparer:
                 return "unknown-member-removed"
             if after and any(map(is_url, lost)):
                 return "unknown-url-changed"
-        return "unknown-member-changed"
+        return _COSMETIC
 
     def _compare(self, old: Mapping[str, Json], new: Mapping[str, Json], root: str, *skills: str) -> Iterator[Change]:
+        def member_of(path: str) -> str:
+            return "/".join(path.split("/")[: root.count("/") + 2])
+
         before, after = _values(old, root), _values(new, root)
+        known = set(map(member_of, before))
         grouped: dict[tuple[str, str], list[str]] = defaultdict(list)
         for path in sorted(before.keys() | after.keys()):
             if before[path] != after[path] and not self._policy.ignores(path):
-                member = "/".join(path.split("/")[: root.count("/") + 2])
-                grouped[self._rule(path, before[path], after[path]), member].append(path)
+                rule, member = self._rule(path, before[path], after[path]), member_of(path)
+                keys, is_new = path_keys(path.removeprefix(root)), member not in known
+                if (
+                    rule == _COSMETIC
+                    and self._same_dialect
+                    and _changes_contract(keys, before[path], after[path], member_is_new=is_new)
+                ):
+                    rule = "unknown-contract-changed"
+                grouped[rule, member].append(path)
         for (rule, member), paths in grouped.items():
             verb = "disappeared" if rule == "unknown-member-removed" else "changed"
-            values = (
-                {path: sorted(after[path])[:3] for path in paths[:10]} if rule != "unknown-member-changed" else None
-            )
-            yield change(rule, member, f"{listing(paths, 3)} {verb}", *skills, after=values)
+            # Only paths and hosts make the value, so that a link that changes at every poll is not news each time.
+            hosts = sorted({host_of(value) for path in paths for value in after[path] if is_url(value)})
+            yield change(rule, member, f"{listing(paths, 3)} {verb}", *skills, after=paths[:20] + hosts[:20])

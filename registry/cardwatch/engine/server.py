@@ -2,15 +2,14 @@
 
 import asyncio
 import contextlib
-import socket
 from collections.abc import Iterator
 from typing import Any
 
 import uvicorn
 
-from cardwatch.config import split_host_port
 from cardwatch.errors import CardwatchError
 from cardwatch.events import emit
+from cardwatch.net.listening import listen_on
 
 
 class _Embedded(uvicorn.Server):
@@ -24,13 +23,7 @@ class Server:
     """Binds at once, so that a port in use is known at once."""
 
     def __init__(self, app: Any, address: str) -> None:
-        host, port = split_host_port(address)
-        try:
-            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except (OSError, TypeError) as error:  # TypeError: a host name that cannot be encoded
-            cause = (getattr(error, "strerror", "") or str(error)).partition(" (while")[0].lower()
-            raise CardwatchError(f"cannot listen on {address}: {cause}") from None
-        self.address = f"{f'[{host}]' if ':' in host else host}:{self._socket.getsockname()[1]}"
+        self._socket, self.address = listen_on(address)
         quiet: dict[str, Any] = {
             "log_config": None,
             "log_level": "critical",

@@ -1,22 +1,23 @@
 """Cards wherever they are (files, URLs, stored revisions): loading, diffing, linting and verifying them."""
 
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cardwatch.cards.document import parse_json
+from cardwatch.cards.document import parse_json, write_json
 from cardwatch.cards.model import Finding
-from cardwatch.cards.reader import read_card
 from cardwatch.cards.urls import is_http
 from cardwatch.changes.change import Change, change, worst
 from cardwatch.changes.rules import Level
 from cardwatch.changes.snapshot import Snapshot
-from cardwatch.errors import CardwatchError, NotACard
+from cardwatch.errors import CardwatchError
 from cardwatch.files import read_file
 from cardwatch.net.access import NO_ACCESS, Access
 from cardwatch.net.addresses import parse_address
 from cardwatch.net.policy import Reach
+from cardwatch.operations.card_files import FOLDER_URL, read_card_file, read_schema_file
 from cardwatch.operations.context import Operations
 from cardwatch.text import shorten
 from cardwatch.trust.verify import verify
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
     from cardwatch.net.fetch import Fetcher
     from cardwatch.net.links import Linked
     from cardwatch.trust.jws import PublicKey
-
-_NO_KEYS = "a file comes with no keys; give --jwks FILE"
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ def split_revision(spec: str) -> tuple[str, int | None]:
 
 
 def _is_file(spec: str) -> bool:
-    path = Path(spec)
-    return "/" in spec or spec.endswith(".json") or (path.exists() and not path.is_dir())
+    return "/" in spec or spec.endswith(".json") or (os.path.exists(spec) and not os.path.isdir(spec))
 
 
 def _link_findings(linked: "Linked") -> list[Finding]:
@@ -102,22 +100,25 @@ class Documents(Operations):
             snapshot = replace(snapshot, verdict=verify(snapshot.card, self._keys(source.jwks)))
         return snapshot, findings
 
-    def _from_file(self, path: str, source: Source) -> tuple[Snapshot, list[Finding]]:
-        body = read_file(path)
-        try:
-            card = read_card(body)
-        except NotACard as error:
-            raise NotACard(f"{path} is not a card: {error}") from None
-        snapshot = Snapshot(card, body, verdict=verify(card, [], _NO_KEYS))
+    def _from_file(self, path: str, source: Source, root: Path | None = None) -> tuple[Snapshot, list[Finding]]:
+        snapshot = read_card_file(path, root)
         if not source.fetch:
             return snapshot, []
-        from cardwatch.net.links import follow_schemas
+        from cardwatch.net.links import Link, Linked, Resource, follow_schemas
         from cardwatch.net.snapshots import direct_loader
 
-        access = Access(ca=source.access.ca)
-        linked = self._context.online(
-            lambda fetcher: follow_schemas(snapshot, direct_loader(fetcher, access, Reach.LOOPBACK))
-        )
+        async def follow(fetcher: "Fetcher") -> Linked:
+            fetch = direct_loader(fetcher, Access(ca=source.access.ca), Reach.LOOPBACK)
+
+            async def load(link: Link, fresh: bool) -> Resource:
+                if link.url in snapshot.documents:
+                    return Resource(write_json(snapshot.documents[link.url]))
+                beside = link.url.startswith(FOLDER_URL)
+                return Resource(problem="no such schema is beside the card") if beside else await fetch(link, fresh)
+
+            return await follow_schemas(snapshot, load)
+
+        linked = self._context.online(follow)
         return linked.snapshot, _link_findings(linked)
 
     async def _from_url(
@@ -144,7 +145,7 @@ class Documents(Operations):
         from cardwatch.cards.lint import lint_card, ordered
 
         snapshot, findings = self._load(spec, source, linting=True)
-        return ordered(lint_card(snapshot.card, snapshot.url) + findings)
+        return ordered(lint_card(snapshot.card, "" if snapshot.url.startswith(FOLDER_URL) else snapshot.url) + findings)
 
     def compare(self, old: Snapshot, new: Snapshot, peer: str = "") -> list[Change]:
         """Under the configured rule levels and ignored paths, and those of `peer` if one is named."""
@@ -157,7 +158,7 @@ class Documents(Operations):
 
     def diff(self, old: str, new: str, source: Source = OFFLINE) -> Iterator[Comparison]:
         """Two cards, or two folders of cards paired by file name."""
-        if Path(old).is_dir() and Path(new).is_dir():
+        if os.path.isdir(old) and os.path.isdir(new):
             yield from self._diff_folders(Path(old), Path(new), source)
             return
         peer = "" if "://" in new or _is_file(new) else split_revision(new)[0]
@@ -170,12 +171,13 @@ class Documents(Operations):
         if not was | now:
             raise CardwatchError(f"neither {old} nor {new} holds a .json file")
         for name in sorted(was | now):
-            present: Sequence[Path] = [folder / name for folder, names in ((old, was), (new, now)) if name in names]
+            folders = [folder for folder, names in ((old, was), (new, now)) if name in names]
             try:
-                snapshots = [self._from_file(str(path), source)[0] for path in present]
+                snapshots = [self._from_file(str(folder / name), source, folder)[0] for folder in folders]
             except CardwatchError as error:
-                # A file that is the same on both sides, such as a schema, is no concern of this diff.
-                if len(present) == 1 or read_file(present[0]) != read_file(present[1]):
+                # Schemas count through the cards that refer to them, and any other file only if it changed.
+                same = len(folders) == 2 and read_file(old / name) == read_file(new / name)
+                if not same and not all(read_schema_file(folder / name) for folder in folders):
                     yield Comparison(name.as_posix(), problem=str(error))
                 continue
             if len(snapshots) == 2:

@@ -10,7 +10,7 @@ from cardwatch.store.agents import one_line
 from cardwatch.store.database import Table
 from cardwatch.trust.verdict import Verdict
 
-COSMETIC_KEPT = 20
+PRUNABLE_KEPT = 20
 
 
 class Revision(NamedTuple):
@@ -23,7 +23,15 @@ class Revision(NamedTuple):
 
 class Revisions(Table):
     def add(
-        self, agent_id: int, snapshot: Snapshot, seen_at: float, level: Level | None, summary: str, identity: str = ""
+        self,
+        agent_id: int,
+        snapshot: Snapshot,
+        seen_at: float,
+        level: Level | None,
+        summary: str,
+        identity: str = "",
+        *,
+        prunable: bool = False,
     ) -> int:
         with self._db.transaction():
             number: int = self._db.value(
@@ -37,7 +45,7 @@ class Revisions(Table):
                 "level": level.value if level else "",
                 "summary": one_line(summary, 300),
                 "identity": identity,
-                "prunable": level == Level.COSMETIC,
+                "prunable": prunable,
                 "url": snapshot.url,
                 "redirected_to": snapshot.redirected_to,
                 "verdict": json.dumps(snapshot.verdict.to_json()),
@@ -82,5 +90,5 @@ class Revisions(Table):
                 SELECT id FROM revisions WHERE agent_id = ?1 AND prunable ORDER BY number DESC LIMIT -1 OFFSET ?2
             ) AND NOT EXISTS (SELECT 1 FROM agents WHERE agents.id = ?1 AND number IN (revision, baseline))""",
             agent_id,
-            COSMETIC_KEPT,
+            PRUNABLE_KEPT,
         )

@@ -89,7 +89,9 @@ def _project(tree: Tree, shape: Shape) -> Tree:
 
 
 def _project_1(tree: Tree) -> Tree:
-    return _drop_false_defaults(_project(tree, CARD_1))
+    known = _drop_false_defaults(_project(tree, CARD_1))
+    # Protobuf takes the items of a list of capabilities for members that it does not know.
+    return {key: member for key, member in known.items() if key != "capabilities" or not isinstance(member, list)}
 
 
 def _project_03(tree: Tree) -> Tree:

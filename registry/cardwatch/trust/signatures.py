@@ -26,7 +26,10 @@ def _signature(entry: Json) -> Signature:
         header = None
     if not isinstance(header, dict):
         return Signature(protected, signature)
-    return Signature(protected, signature, *(str(header.get(name, "")) for name in ("alg", "kid", "jku")))
+    # A key id only says which key to try, so the unprotected header may give it.
+    unprotected = entry.get("header")
+    kid = header.get("kid", unprotected.get("kid", "") if isinstance(unprotected, dict) else "")
+    return Signature(protected, signature, str(header.get("alg", "")), str(kid), str(header.get("jku", "")))
 
 
 def read_signatures(document: JsonObject) -> list[Signature]:

@@ -13,6 +13,7 @@ from cardwatch.store import Store
 from cardwatch.store.agents import PEER, Agent
 from cardwatch.store.alerts import Alert
 from cardwatch.text import listing
+from cardwatch.trust.verdict import Trust
 from cardwatch.watch.desk import ACCEPTED, AlertDesk
 from cardwatch.watch.judge import STATE_RULES, Judge
 from cardwatch.watch.reconcile import reconcile
@@ -48,7 +49,8 @@ def _try_accept(
     if not security and (summaries := _security_changes(store, prover, agent, number, alerts)):
         raise NeedsSecurityConfirmation(agent.name, summaries)
     pins = store.agents.pins(agent.id)
-    pins = pins.trusting(accepted.verdict, pins.listed)
+    if accepted.verdict.trust != Trust.KEYS_UNREACHABLE:  # an unchecked signature says nothing about keys
+        pins = pins.trusting(accepted.verdict, pins.listed)
     # Whatever arrived after the accepted revision is judged against it, and stays open if it still merits that.
     later = [a for a in alerts if (a.from_revision or 0) > number != agent.revision or a.change.rule in STATE_RULES]
     judge = Judge(store, prover, policy, replace(agent, baseline=number), current)

@@ -89,6 +89,12 @@ class AlertDesk:
             self._store.revisions.keep(agent_id, alert.from_revision, alert.to_revision)
         return alert
 
+    def renew(self, alert: Alert) -> None:
+        """There is more to it than whoever saw it was told."""
+        alert.acknowledged_at = alert.snoozed_until = None
+        if alert not in self._opened:
+            self._opened.append(alert)
+
     def _came_straight_back(self, alert: Alert) -> bool:
         recently = alert.outcome == UNDONE and (alert.closed_at or 0) > self._now - self._calm
         return (

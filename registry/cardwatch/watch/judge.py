@@ -8,7 +8,7 @@ from cardwatch.cards.document import JsonObject, fingerprint
 from cardwatch.changes.card_changes import unavailability
 from cardwatch.changes.change import Change
 from cardwatch.changes.compare import compare_content, ranked
-from cardwatch.changes.needs import ABSENCES, SampleCheck, unwanted_version
+from cardwatch.changes.needs import ABSENCES, Need, SampleCheck, unwanted_version
 from cardwatch.changes.policy import Policy
 from cardwatch.changes.proofs import Prover
 from cardwatch.changes.rules import REMARKS, RULES, Level
@@ -41,6 +41,7 @@ class Judgement:
     existing: int | None  # the stored revision that this is, if any
     level: Level | None  # of the step from the revision before
     summary: str
+    prunable: bool
     findings: list[Finding]  # everything that merits an open alert
     becomes_baseline: bool
     pins: Pins
@@ -121,13 +122,22 @@ class Judge:
         news = (c for c in step if _subject(c) not in subjects and c.key not in undoing and c.skills not in renamed_to)
         yield from self._findings(previous, news)
 
-    def _state(self) -> Iterator[Finding]:
-        card, previous = self._new.card, self._agent.revision
+    def _while_away(self, open_alerts: list[Alert]) -> Iterator[Finding]:
+        """A skill's going away undoes none of its breaks: they wait for its return."""
+        for alert in open_alerts:
+            found = alert.change
+            away = found.skills and not set(found.skills) & self._new.card.skills_by_id.keys()
+            if away and alert.from_revision and found.rule not in ABSENCES and not alert.undone:
+                yield Finding(found, alert.from_revision, alert.notes)
+
+    def _state(self, open_alerts: list[Alert]) -> Iterator[Finding]:
+        card = self._new.card
         states = [withdrawal(card, id_) for id_ in card.availability.withdrawn]
         states += [] if card.availability.available else [unavailability(card)]
-        return (
-            Finding(each, previous) for each in self._policy.apply(states) if each.level.at_least(Level.OPERATIONAL)
-        )
+        last_defined = {a.change.skills: a.from_revision for a in open_alerts if a.change.rule in ABSENCES}
+        for each in self._policy.apply(states):
+            if each.level.at_least(Level.OPERATIONAL):
+                yield Finding(each, last_defined.get(each.skills, self._agent.revision))
 
     def _trust(self, pins: Pins, listed_keys: Sequence[str], *, required: bool) -> list[Change]:
         baseline = self._load(self._agent.baseline) if self._agent.baseline else None
@@ -148,39 +158,35 @@ class Judge:
         # One return is a rollback and gets its own revision. From the second on, replicas are taking turns.
         return same[0] if len(same) > 1 else None
 
+    def _content_findings(self, open_alerts: list[Alert], needs: list[Need], *, accepting: bool) -> list[Finding]:
+        previous, reference = self._agent.revision, self._agent.baseline or 1
+        if previous is None:
+            return []
+        unwanted = self._policy.apply(unwanted_version(needs, self._load(reference).card, self._new.card))
+        found = [*self._carried(open_alerts), *self._findings(reference, self._since(reference) + unwanted)]
+        found += self._while_away(open_alerts)
+        if not accepting:
+            found += list(self._passing(previous, open_alerts, {each.change.key for each in found}))
+        return found
+
     def judge(
         self, pins: Pins, listed_keys: Sequence[str], open_alerts: list[Alert], *, accepting: bool = False
     ) -> Judgement:
-        agent, new = self._agent, self._new
-        trust = self._trust(pins, listed_keys, required=agent.settings.require_signature and not accepting)
-        found = [Finding(each, agent.baseline) for each in _alerting(trust)]
+        agent, new, required = self._agent, self._new, self._agent.settings.require_signature
         needs = self._store.needs.of_peer(agent.id)
-        step: list[Change] = []
-        if agent.revision:
-            reference = agent.baseline or 1
-            found += [*self._carried(open_alerts), *self._findings(reference, self._since(reference))]
-            found += self._findings(
-                reference, self._policy.apply(unwanted_version(needs, self._load(reference).card, new.card))
-            )
-            if not accepting:
-                step = self._since(agent.revision)
-                found += list(self._passing(agent.revision, open_alerts, {each.change.key for each in found}))
-        findings: dict[tuple[str, str], Finding] = {}
-        for finding in (*found, *self._state()):
-            findings.setdefault(finding.change.key, finding)
-        samples = SampleCheck(needs, new, self._prover)
-        for finding in findings.values():
-            if failing := samples.failing(finding.change):
-                finding.notes = finding.notes | {"failing_samples": failing}
+        trust = self._trust(pins, listed_keys, required=required and not accepting)
+        found = [Finding(each, agent.baseline) for each in _alerting(trust)]
+        found += [*self._content_findings(open_alerts, needs, accepting=accepting), *self._state(open_alerts)]
+        findings = _distinct(found, SampleCheck(needs, new, self._prover))
 
-        alerted = {(alert.change.key, fingerprint(alert.change.after)) for alert in open_alerts}
-        step = ranked([*(each for each in trust if (each.key, fingerprint(each.after)) not in alerted), *step])
-        step = [each for each in step if each.rule not in REMARKS]
+        alerted = {_value(alert.change) for alert in open_alerts}
+        step = [each for each in trust if _value(each) not in alerted]
+        step += self._since(agent.revision) if agent.revision and not accepting else ()
+        step = [each for each in ranked(step) if each.rule not in REMARKS]
+        # Nothing new but wording: a live value, or replicas taking turns. Such revisions must not pile up.
+        churn = all(each.level == Level.COSMETIC or _value(each) in alerted for each in step)
         distrusted = any(each.level.at_least(Level.REVIEW) for each in trust)
-        unchecked = not new.verdict.holds and (
-            new.verdict.failed or bool(pins.pinned) or agent.settings.require_signature
-        )
-        alarming = any(each.change.level.at_least(Level.REVIEW) for each in findings.values())
+        unchecked = not new.verdict.holds and (new.verdict.failed or bool(pins.pinned) or required)
         identity = identity_of(new)
         return Judgement(
             snapshot=new,
@@ -188,10 +194,24 @@ class Judge:
             existing=self._existing(identity),
             level=(step[0].level if step else Level.COSMETIC) if agent.revision else None,
             summary=_summary(step) if agent.revision else "first seen",
-            findings=list(findings.values()),
-            becomes_baseline=not alarming and not unchecked,
+            prunable=bool(agent.revision) and (churn or any(alert.flapping for alert in open_alerts)),
+            findings=findings,
+            becomes_baseline=not unchecked and not any(each.change.level.at_least(Level.REVIEW) for each in findings),
             pins=pins.trusting(new.verdict, listed_keys) if new.verdict.holds and not distrusted else pins,
         )
+
+
+def _value(change: Change) -> tuple[tuple[str, str], str]:
+    return change.key, fingerprint(change.after)
+
+
+def _distinct(found: list[Finding], samples: SampleCheck) -> list[Finding]:
+    """The first of each rule and path, with the samples that it makes fail."""
+    findings: dict[tuple[str, str], Finding] = {}
+    for finding in found:
+        if findings.setdefault(finding.change.key, finding) is finding and (failing := samples.failing(finding.change)):
+            finding.notes = finding.notes | {"failing_samples": failing}
+    return list(findings.values())
 
 
 def _summary(step: list[Change]) -> str:

@@ -7,6 +7,7 @@ from cardwatch.changes.policy import Policy
 from cardwatch.changes.rules import Level
 from cardwatch.store import Store
 from cardwatch.store.agents import Agent
+from cardwatch.store.alerts import Alert
 from cardwatch.text import listing
 from cardwatch.watch.desk import UNDONE, AlertDesk
 
@@ -42,9 +43,17 @@ class Outages:
                 desk.close(known, UNDONE)
                 self._changed = True
         elif many:
-            self._incident = self._incident or self._desk.report(_incident([]))
-            incident_id, self._changed = self._incident.id, True
+            incident_id = self._join(since, agent).id
         desk.report(down[0], incident_id=incident_id)
+
+    def _join(self, since: float, agent: Agent) -> Alert:
+        """The open incident, which is news again if this peer fell in a later wave than the rest."""
+        incident = self._incident = self._incident or self._desk.report(_incident([]), notes={"wave": since})
+        if since > incident.notes["wave"] + 2 * agent.settings.interval:
+            incident.notes["wave"] = since
+            self._desk.renew(incident)
+        self._changed = True
+        return incident
 
     def _many_fail_near(self, since: float, agent: Agent) -> bool:
         window = agent.settings.interval * 1.1  # the interval, with its jitter
@@ -69,7 +78,7 @@ class Outages:
                 *incident.notes.get("labels", ()),
                 *(label for agent in agents if agent for label in agent.settings.labels),
             }
-            incident.notes = {"labels": sorted(labels)}
+            incident.notes["labels"] = sorted(labels)
             incident.affects = sorted({*incident.affects, *(name for member in members for name in member.affects)})
             incident.change = _incident([member.agent for member in members])
             self._store.alerts.save(incident)

@@ -130,7 +130,13 @@ class _Recorder:
         number = judgement.existing
         if number is None:
             number = store.revisions.add(
-                agent.id, snapshot, self._now, judgement.level, judgement.summary, judgement.identity
+                agent.id,
+                snapshot,
+                self._now,
+                judgement.level,
+                judgement.summary,
+                judgement.identity,
+                prunable=judgement.prunable,
             )
             self._log(
                 "revision", agent=agent.name, number=number, level=judgement.level or "none", summary=judgement.summary
@@ -147,5 +153,5 @@ class _Recorder:
         )
         store.agents.set_pins(agent.id, judgement.pins)
         reconcile(desk, judgement, number, agent.settings.interval, self._now, desk.resolve)
-        if judgement.level == Level.COSMETIC:
+        if judgement.prunable:
             store.revisions.prune(agent.id)

@@ -16,6 +16,7 @@ from cardwatch.watch.recorder import record
 Progress = Callable[[int, int], None]
 _BATCH = 1000
 _AT_ONCE = 500
+_COMMIT_EVERY = 1.0
 
 
 async def _sweep_once(
@@ -44,8 +45,12 @@ async def _sweep_once(
 
     # A handshake costs more than many polls, so with origins aplenty each gets one connection.
     lanes = max(1, min(PER_ORIGIN, _AT_ONCE // max(len(by_origin), 1)))
-    await asyncio.gather(*(lane(queue) for queue in map(iter, by_origin.values()) for _ in range(lanes)))
-    commit()
+    everything = asyncio.gather(*(lane(queue) for queue in map(iter, by_origin.values()) for _ in range(lanes)))
+    while not everything.done():
+        # What has been found is stored soon, however long the slowest peer takes.
+        await asyncio.wait([everything], timeout=_COMMIT_EVERY)
+        commit()
+    await everything
     return dropped
 
 
