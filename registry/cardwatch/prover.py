@@ -137,10 +137,12 @@ def _plain(value: Any) -> Any:
 
 def _serve() -> None:
     import faulthandler
+    import gc
 
     from cardwatch.changes.schemas import prove
 
     _bound_this_process()
+    gc.freeze()  # so that no collection in the middle of a proof walks the imported libraries
     out = sys.stdout.buffer
     out.write(b"ready\n")
     out.flush()

@@ -34,6 +34,7 @@ _FORMATS = {
 _WORDS = ("text", "other", "a", "b", "Two words", "1", "!", "A", "é", "", " ", "a\nb")
 _MANY_VALUES = 10_001
 _AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
+_FRACTION_STEPS = [Fraction(1, 2), *(Fraction(1, 10**digits) for digits in (1, 2, 3, 6, 9, 12))]
 _REACH = 20  # how many steps to try in each direction
 
 
@@ -82,7 +83,7 @@ def strings(space: Space, atoms: Atoms) -> Iterator[str]:
 
 
 def _exact(number: Json) -> Fraction:
-    return Fraction(str(number))
+    return Fraction(number if isinstance(number, int) else str(number))
 
 
 def numbers(space: Space, atoms: Atoms, kind: str) -> Iterator[Json]:
@@ -105,7 +106,7 @@ def numbers(space: Space, atoms: Atoms, kind: str) -> Iterator[Json]:
         whole = [*divisors, Fraction(1)] if kind == "integer" else divisors
         steps = [Fraction(math.lcm(*(d.numerator for d in whole)), math.gcd(*(d.denominator for d in whole)))]
     else:
-        steps = [Fraction(1, 2), *(Fraction(1, 10**digits) for digits in (1, 2, 3, 6, 9, 12))]
+        steps = _FRACTION_STEPS
     start = Fraction(1) if low is None else max(low, Fraction(1))
     start = start if high is None else min(start, high)
     barred = sum(len(rule.get("enum", ())) for rule in stated(atoms, "not") if isinstance(rule, dict))

@@ -2,24 +2,43 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cardwatch.cards.document import Json, JsonObject
 from cardwatch.changes.schemas import causes
 from cardwatch.changes.schemas.causes import Cause
-from cardwatch.changes.schemas.shapes import KINDS, cases, declared, in_place, kind_of, only, place_of, required, stated
+from cardwatch.changes.schemas.shapes import (
+    KEYWORDS_OF,
+    KINDS,
+    cases,
+    declared,
+    in_place,
+    kind_of,
+    only,
+    place_of,
+    required,
+    stated,
+)
 from cardwatch.changes.schemas.space import Atoms, Space, all_of
 from cardwatch.changes.schemas.variants import Variant, pairs
 from cardwatch.changes.schemas.violations import Part, at, conditions, known_members, own_violations, parts, without
 
 _MAX_SITES = 3000
 _MAX_VISITS = 24  # a definition that is used in many places is reported in the nearest few
+_OF_PARTS = {
+    "object": ("properties", "patternProperties", "additionalProperties", "unevaluatedProperties", "dependentSchemas"),
+    "array": ("items", "prefixItems", "unevaluatedItems"),
+}
+_BEARING_ON = {
+    kind: frozenset({"const", "enum", "format", "not", "if", *KEYWORDS_OF[kind], *_OF_PARTS.get(kind, ())})
+    for kind in KINDS
+}
 
 _Values = dict[str, Json]  # by their text
 
 
-@dataclass(frozen=True)
-class _Site:
+class _Site(NamedTuple):
     place: str
     sent: list[Json]
     accepted: list[Json]
@@ -30,8 +49,7 @@ class _Site:
     premises: tuple[Json, ...] = ()  # conditions of the accepting side, which are among `sent` without belonging to it
 
 
-@dataclass(frozen=True)
-class Suspect:
+class Suspect(NamedTuple):
     """A possible gap. It is a real one if some value meets the demands."""
 
     place: str
@@ -42,8 +60,7 @@ class Suspect:
     missing: bool = False  # the gap is a member that only the accepting side requires
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(NamedTuple):
     """A member that only the accepting side declares."""
 
     place: str
@@ -83,6 +100,8 @@ class _Walk:
             self._overlaps(site, sent, accepted)
         for kind in [kind for kind in site.kinds if kind in sent_kinds and kind in accepted_kinds]:
             givers, takers = ([each for each in side if kind in each.kinds] for side in (sent, accepted))
+            if len(takers) == 1 and all(_BEARING_ON[kind].isdisjoint(atom) for atom in takers[0].atoms):
+                continue
             if self._unlisted(site, _all_values(givers, kind), _all_values(takers, kind), (kind,)):
                 continue
             guard = [only(kind), *([refusal] if len(takers) > 1 else [])]
@@ -95,7 +114,7 @@ class _Walk:
                 key = kind, giver.identity, taker.identity
                 self._visits[key] += kind == "object"
                 if key not in site.trail and self._visits[key] <= _MAX_VISITS:
-                    inner = replace(site, trail=site.trail | {key}, certain=site.certain and certain)
+                    inner = site._replace(trail=site.trail | {key}, certain=site.certain and certain)
                     yield from self._compare(inner, giver, taker, kind, guard)
 
     def _suspect(self, site: _Site, cause: Cause, demands: list[Json]) -> None:
@@ -150,8 +169,8 @@ class _Walk:
             before = [schema for text, schema in given if text == space.text(when)]
             if not space.implied([then], before):
                 embed = _embedding(site, context, None)
-                inner = replace(site, sent=[*sent, when, *before], accepted=[then], embed=embed)
-                yield replace(inner, kinds=(kind,), premises=(*site.premises, when))
+                inner = site._replace(sent=[*sent, when, *before], accepted=[then], embed=embed)
+                yield inner._replace(kinds=(kind,), premises=(*site.premises, when))
 
     def _keywords(self, site: _Site, giver: Variant, accepted: Atoms, kind: str, context: list[Json]) -> None:
         space, sent = self._space, giver.atoms
@@ -211,6 +230,7 @@ def differences(space: Space, sent: Json, accepted: Json) -> Differences:
     walk = _Walk(space)
     waiting = deque([_Site("", [sent], [accepted], lambda demand: demand)])
     for _ in range(_MAX_SITES):
-        if waiting:
-            waiting += walk.visit(waiting.popleft())
+        waiting += walk.visit(waiting.popleft())
+        if not waiting:
+            break
     return walk.found
