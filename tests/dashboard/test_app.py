@@ -25,7 +25,7 @@ async def test_a_stalled_engine_is_loud_and_its_peers_are_overdue(registry, peer
         with FileLock(registry.home.lock("engine")):
             announce(registry.store, EngineStatus(running=True, pid=42, heartbeat=time.time() - 130))
             registry.store.polls.update(registry.agents.get("ferries").id, due=time.time() - 130)
-            await operator.see("engine stalled", "has been silent for 2m", "◔ 1 overdue")
+            await operator.see("engine stalled", "has been silent for 2m", "◷ 1 overdue")
             assert "ok" not in operator.cursor_row
 
 

@@ -26,6 +26,9 @@ async def test_the_worst_leads_and_the_cursor_stays_on_its_agent(registry, peers
         assert "beta" in operator.cursor_row
         await operator.press("g")
         await operator.see("Open alerts", "▲ breaking")
+        await operator.until(
+            lambda: "gamma  ▲ breaking     skill cancel" in operator.text.partition("Recent changes")[2]
+        )
         await operator.press("f")
         await listed(operator, "gamma")
         await operator.see("Peers 1/3 · faults only")

@@ -18,7 +18,7 @@ from cardwatch_tui import themes
 from cardwatch_tui.live.backend import Backend, flow
 from cardwatch_tui.screens.main import MainScreen
 from cardwatch_tui.widgets.bars import usable_bindings
-from cardwatch_tui.widgets.keys import Keys
+from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Lines
 
 _SECONDS_BETWEEN_ENGINE_CHECKS = 1.0
@@ -36,7 +36,7 @@ class CardwatchApp(App[None]):
     TITLE = "cardwatch"
     CSS_PATH = "app.tcss"
     COMMANDS = App.COMMANDS | {_agent_commands}
-    BINDINGS: ClassVar[Keys] = [Binding("ctrl+c", "quit", "quit", show=False, priority=True)]
+    BINDINGS: ClassVar[Keys] = [key("ctrl+c,ctrl+q", "quit", "quit")]
 
     def __init__(
         self, registry: Registry, *, listen: str = "", manage_engine: bool = True, ask_before_quitting: bool = True
@@ -52,6 +52,9 @@ class CardwatchApp(App[None]):
 
     def get_default_screen(self) -> Screen[None]:
         return MainScreen(self.backend)
+
+    def get_key_display(self, binding: Binding) -> str:
+        return binding.key if binding.key == "enter" else super().get_key_display(binding)
 
     def on_ready(self) -> None:
         gc.freeze()  # a full collection through thousands of agents would delay a frame

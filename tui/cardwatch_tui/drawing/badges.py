@@ -10,12 +10,12 @@ from cardwatch_tui.drawing.lines import BLANK, Line, Span
 STATUS_LOOKS = {
     "ok": ("●", "success"),
     "degraded": ("◐", "warning"),
-    "overdue": ("◔", "warning"),
+    "overdue": ("◷", "warning"),
     "pending": ("○", "muted"),
     "paused": ("‖", "muted"),
     "unreachable": ("×", "error"),
     "not-a-card": ("≠", "error"),
-    "needs-credentials": ("⊘", "warning"),
+    "needs-credentials": ("!", "warning"),
 }
 LEVEL_LOOKS = {
     "security": ("◆", "accent bold"),
@@ -31,14 +31,14 @@ TRUST_LOOKS = {
     "unsigned": ("–", "muted"),
     "invalid": ("×", "error bold"),
     "unknown-key": ("?", "warning"),
-    "keys-unreachable": ("⊘", "warning"),
+    "keys-unreachable": ("!", "warning"),
 }
 _LOOKS = {
     **STATUS_LOOKS,
     **LEVEL_LOOKS,
     **TRUST_LOOKS,
     "live": ("●", "success"),
-    "waiting": ("◔", "warning"),
+    "waiting": ("◷", "warning"),
     "unconfirmed": ("○", "muted"),
     "not served": ("×", "error"),
     "unreadable": ("×", "error"),

@@ -7,12 +7,11 @@ from cardwatch.cards.model import Card, Finding, Skill
 from cardwatch.changes.needs import Need
 from cardwatch.store.agents import Agent
 from cardwatch.store.alerts import Alert
-from cardwatch.text import brief, plural
+from cardwatch.text import brief, listing, plural
 from cardwatch.times import format_duration
 from cardwatch.trust.verdict import Trust, Verdict
 from cardwatch_tui.drawing.badges import badge, clock
-from cardwatch_tui.drawing.changes import alert_line
-from cardwatch_tui.drawing.lines import BLANK, Line, facts, fit, heading, joined, prose, wrap
+from cardwatch_tui.drawing.lines import BLANK, Line, facts, fit, heading, joined, prose, width_of, wrap
 from cardwatch_tui.drawing.schema import schema_lines
 from cardwatch_tui.wording import availability_words, endpoint_words, requirement_words, scheme_words, skill_traits
 
@@ -56,7 +55,10 @@ def alert_lines(alerts: Sequence[Alert], width: int) -> Iterator[Line]:
     if alerts:
         yield from heading("Open alerts", width, "v shows them")
     for alert in alerts:
-        yield from wrap(alert_line(alert), width, hang=[("  ", "")])
+        level = [*badge(alert.change.level), ("  ", "")]
+        yield from wrap([(alert.change.summary, "")], width, level)
+        if alert.affects:
+            yield from wrap([(f"hits {listing(alert.affects)}", "warning")], width, fit(BLANK, width_of(level)))
 
 
 def card_lines(card: Card, width: int) -> Iterator[Line]:
@@ -156,8 +158,11 @@ def trust_lines(agent: Agent, verdict: Verdict, width: int) -> Iterator[Line]:
     yield BLANK
     yield from facts(
         [
-            ("problem", [(verdict.problem, "error")] if verdict.problem else ""),
-            *(("signed by", [(f"{kid}  ", ""), (thumb, "muted")]) for thumb, kid in verdict.signers.items()),
+            ("problem", [(verdict.problem, "error")] if verdict.problem and not verdict.unsigned_paths else ""),
+            *(
+                ("signed by", [(f"{kid}  ", ""), (thumb * (thumb != kid), "muted")])
+                for thumb, kid in verdict.signers.items()
+            ),
             *(("claims key", kid) for kid in verdict.claimed if kid not in verdict.signers.values()),
             ("signed form", verdict.recipe),
             ("only keys", agent.settings.jwks),

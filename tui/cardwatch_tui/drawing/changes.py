@@ -8,8 +8,7 @@ from itertools import chain, groupby, islice
 from cardwatch.changes.change import Change
 from cardwatch.changes.rules import RULES
 from cardwatch.operations.alerts import Explanation
-from cardwatch.store.alerts import Alert
-from cardwatch.text import brief, listing, plural
+from cardwatch.text import brief, plural
 from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import age, badge, clock
 from cardwatch_tui.drawing.diff import SIDE_BY_SIDE_FROM, diff_lines
@@ -46,11 +45,6 @@ def with_diff(story: Layout, note: str, rows: Sequence[Row], width: int, folded:
         return chain(story(width), diff(width))
     left = max(_STORY_WIDTH, width * 3 // 8)
     return beside(story(left), islice(diff(width - left - 3), 1, None), left, [("   ", "")])
-
-
-def alert_line(alert: Alert) -> Line:
-    hits = f"  hits {listing(alert.affects)}" if alert.affects else ""
-    return [*badge(alert.change.level), ("  ", ""), (alert.change.summary, ""), (hits, "warning")]
 
 
 def _story(explanation: Explanation, width: int) -> Iterator[Line]:

@@ -117,7 +117,7 @@ def _comparison(subject: Subject, choice: Choice) -> Layout:
     first, second = sorted((other, number))
     old, new = (registry.agents.snapshot(name, each) for each in (first, second))
     changes, rows = registry.documents.compare(old, new, name), snapshot_rows(old, new)
-    title = [(f"Revision {first} → {second}", "bold"), ("   space marks a revision to compare with", "muted")]
+    title = [(f"Revision {first} → {second}", "bold"), ("   in this list, space marks one to compare with", "muted")]
 
     def story(width: int) -> Iterator[Line]:
         return chain(wrap(title, width), change_lines(changes, width))

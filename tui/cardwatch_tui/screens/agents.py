@@ -5,6 +5,8 @@ from functools import partial
 from operator import attrgetter
 from typing import ClassVar
 
+from textual.widget import Widget
+
 from cardwatch.store.agents import Agent
 from cardwatch.text import visible
 from cardwatch_tui.drawing.badges import look
@@ -45,8 +47,8 @@ class AgentsView(View[Agent]):
     TABS: ClassVar[Sequence[Tab]]
     detail: Detail
 
-    def __init__(self, backend: Backend, columns: Sequence[Column[Agent]]) -> None:
-        super().__init__(backend, columns, attrgetter("id"), Detail(backend, self.TABS))
+    def __init__(self, backend: Backend, columns: Sequence[Column[Agent]], *below_list: Widget) -> None:
+        super().__init__(backend, columns, attrgetter("id"), Detail(backend, self.TABS), below_list)
 
     @property
     def detail_entry(self) -> Lines:

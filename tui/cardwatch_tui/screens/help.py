@@ -22,7 +22,7 @@ class Help(Dialog[None]):
     BINDINGS: ClassVar[Keys] = [key("question_mark,f1,q", "cancel", "close")]
 
     def __init__(self, view: str, bindings: Iterable[ActiveBinding]) -> None:
-        super().__init__("Keys", "↓ more · esc close", large=True)
+        super().__init__("Keys", "j k scroll · esc close", large=True)
         self._view, self._page = view, Page()
         self._sections: dict[str, dict[str, list[str]]] = {view: {}, _MOVING: {}, _EVERYWHERE: {}}
         self._active = [each for each in bindings if each.binding.tooltip]

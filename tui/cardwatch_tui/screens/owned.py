@@ -10,7 +10,7 @@ from cardwatch.publish.state import PERSON, OwnedState
 from cardwatch.store.agents import Agent
 from cardwatch.text import listing
 from cardwatch_tui.drawing.badges import badge
-from cardwatch_tui.drawing.lines import BLANK, Line
+from cardwatch_tui.drawing.lines import Line
 from cardwatch_tui.drawing.owned import degrade_words
 from cardwatch_tui.live.backend import Backend, flow, tell
 from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query
@@ -69,7 +69,7 @@ class OwnedView(AgentsView):
 
     def _degrade(self, agent: Agent) -> Line:
         degrades = self._states[agent.name].degrades.values()
-        return [("; ".join(map(degrade_words, degrades)), "warning")] if degrades else BLANK
+        return [("; ".join(map(degrade_words, degrades)), "warning")] if degrades else [("none", "muted")]
 
     def when_empty(self) -> Sequence[Line]:
         return hints("No card of ours is published yet.", ("a", "take a card file as ours, and serve it"))

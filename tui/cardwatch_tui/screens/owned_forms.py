@@ -50,7 +50,7 @@ def degrade_form(backend: Backend, names: Sequence[str]) -> Callable[[], Form[bo
     previews: list[DegradePreview] = []
 
     def preview(values: Values) -> Layout:
-        previews[:] = [owned.preview_degrade(name, _wanted_degrade(values)) for name in names]
+        previews[:] = [owned.preview_degrade(name, _wanted_degrade(values), adding=not alone) for name in names]
         return _previews_page(previews)
 
     def publish(_: Values) -> bool:
@@ -113,8 +113,14 @@ def _with_values(publishing: Publishing, values: Values) -> Publishing:
 
 
 def own_form(backend: Backend) -> Form[tuple[str, list[str]]]:
+    warned_of: list[str] = []
+
     def own(values: Values) -> tuple[str, list[str]]:
         publishing = _with_values(Publishing(""), values)
+        leaks = backend.registry.owned.likely_leaks(publishing)
+        if leaks and leaks != warned_of:
+            warned_of[:] = leaks
+            raise CardwatchError(f"{listing(leaks, 2)}. If it is meant to be public, press enter again.")
         return backend.registry.owned.own(
             values["name"], publishing, key_file=values["key"], new_key=values["new-key"], unsigned=values["unsigned"]
         )

@@ -18,9 +18,11 @@ from cardwatch_tui.live.tabs import PEER_TABS
 from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, alert_mark
 from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, hints
 from cardwatch_tui.widgets.keys import Keys, key
+from cardwatch_tui.widgets.recent import RecentChanges
 from cardwatch_tui.widgets.table import Column, Table
 
-_ROOMY, _WIDE = 86, 104
+_ROOMY, _WIDE = 90, 104
+_ROWS_AROUND_LIST = 13
 _STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
 _TRUST_RANKS = {trust.value: rank for rank, trust in enumerate(Trust)}
 _SORTS: dict[str, Callable[[Agent], Any]] = {
@@ -71,7 +73,9 @@ class PeersView(AgentsView):
     ]
 
     def __init__(self, backend: Backend) -> None:
-        super().__init__(backend, self._columns())
+        self._recent = RecentChanges(backend)
+        self._recent.display = False
+        super().__init__(backend, self._columns(), self._recent)
         self.table.sorted_by = "worst"
         self._faults_only = False
         self._polls: dict[int, PollHistory] = {}
@@ -87,10 +91,10 @@ class PeersView(AgentsView):
             Column("VERSION", 8, lambda a: [(a.version, "")], sort="version"),
             Column("TRUST", 10, lambda a: badge(a.trust), most=_WIDE, sort="trust"),
             Column("TRUST", 12, lambda a: badge(a.trust), least=_WIDE, sort="trust"),
-            Column("SK", 3, self._skill_count, right=True, most=_WIDE, sort="skills"),
-            Column("SKILLS", 6, self._skill_count, right=True, least=_WIDE, sort="skills"),
-            Column("CHG", 4, self._changed, right=True, most=_WIDE, sort="change"),
-            Column("CHANGED", 7, self._changed, right=True, least=_WIDE, sort="change"),
+            Column("SK", 3, self._skill_count, right=True, most=_ROOMY, sort="skills"),
+            Column("SKILLS", 6, self._skill_count, right=True, least=_ROOMY, sort="skills"),
+            Column("CHG", 4, self._changed, right=True, most=_ROOMY, sort="change"),
+            Column("CHANGED", 7, self._changed, right=True, least=_ROOMY, sort="change"),
             Column("POLLS", 11, partial(self._strip, 5), least=66, most=_WIDE),
             Column("POLLS", 18, partial(self._strip, 12), least=_WIDE),
             Column("ADDRESS", 10, lambda a: [(a.address, "muted")], share=2, least=150),
@@ -135,7 +139,16 @@ class PeersView(AgentsView):
             self._read_polls()
 
     def on_resize(self) -> None:
+        self._share_list_pane()
         self.call_after_refresh(self._read_polls)
+
+    def _share_list_pane(self) -> None:
+        """Where a short list leaves much of its pane empty, recent changes fill it."""
+        rows = len(self.everything) + 1
+        self._recent.display = self.list_is_beside and 1 < rows <= self.app.size.height - _ROWS_AROUND_LIST
+        self.table.styles.height = max(rows, 3) if self._recent.display else "1fr"
+        if self._recent.display:
+            self._recent.update()
 
     @flow(latest="polls")
     async def _read_polls(self) -> None:
@@ -150,6 +163,7 @@ class PeersView(AgentsView):
     def reload(self) -> None:
         peers = sorted(self.fleet.peers.values(), key=_SORTS[self.table.sorted_by], reverse=self.table.descending)
         self.list_all(peers)
+        self._share_list_pane()
         if self._with_skill:
             self._search_skills()
 

@@ -19,9 +19,9 @@ from cardwatch_tui.widgets.table import Column, Table
 Item = TypeVar("Item")
 _BESIDE_FROM = 140
 _WHILE_TYPING = ("keep_filter", "drop_filter", "nudge")
-FILTER_KEY = key("slash", "filter", "filter", "Filter as you type; ! before a word or term inverts it", show=True)
+FILTER_KEY = key("slash", "filter", "filter", "Filter as you type; ! inverts a word or term", show=True)
 MARK_KEYS: Keys = [
-    key("space", "mark", "mark", "Mark the row; actions then apply to all that are marked"),
+    key("space", "mark", "mark", "Mark the row, to act on several at once"),
     key("ctrl+a", "mark_all", "mark all", "Mark every row that is listed"),
 ]
 
@@ -40,7 +40,7 @@ class View(Container, Generic[Item]):
     LIST_BESIDE: ClassVar[bool] = True  # where there is room; otherwise it is above the detail
     BINDINGS: ClassVar[Keys] = [
         key("enter", "open", "open", "Move into the detail"),
-        key("escape", "back", "back", "Leave the detail, or clear the marks, or else the filter"),
+        key("escape", "back", "back", "Go back, or clear the marks or the filter"),
         key("z", "zoom", "zoom", "Give the whole screen to this pane, and back"),
         key("enter", "keep_filter", "keep", "Keep the filter, and go to the list", show=True),
         key("escape", "drop_filter", "clear", "Clear the filter", show=True),
@@ -54,13 +54,14 @@ class View(Container, Generic[Item]):
         columns: Sequence[Column[Item]],
         identify: Callable[[Item], Hashable],
         detail: Pane | None = None,
+        below_list: Sequence[Widget] = (),
     ) -> None:
         super().__init__()
         self.backend, self.registry, self.fleet = backend, backend.registry, backend.fleet
         self.table = Table(columns, identify, self._cursor_moved)
         self.filter = Input(placeholder=self.FILTER_HINT, compact=True, select_on_focus=False, classes="filter")
         self.filter.display = False
-        self._list = Pane(self.filter, self.table)
+        self._list = Pane(self.filter, self.table, *below_list)
         self.page = Page()
         self.detail = detail or Pane(self.page, classes="detail")
         self.everything: Sequence[Item] = ()
@@ -162,9 +163,13 @@ class View(Container, Generic[Item]):
     def on_resize(self) -> None:
         self._arrange_panes()
 
+    @property
+    def list_is_beside(self) -> bool:
+        return self.LIST_BESIDE and self.app.size.width >= _BESIDE_FROM
+
     def _arrange_panes(self) -> None:
         alone = self._zoomed if self.everything or self.filter.value else self._list
-        beside = self.LIST_BESIDE and self.app.size.width >= _BESIDE_FROM
+        beside = self.list_is_beside
         self._list.display, self.detail.display = alone is not self.detail, alone is not self._list
         self.styles.layout = "horizontal" if beside else "vertical"
         rows = min(len(self.everything) + 3 + self.filter.display, self.app.size.height * 2 // 5)

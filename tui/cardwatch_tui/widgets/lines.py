@@ -79,7 +79,7 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
 
 def _guarded(layout: Layout, width: int) -> Iterator[Line]:
     try:
-        yield from layout(width)
+        yield from map(tuple, layout(width))  # the garbage collector skips tuples of text, and so pauses less
     except Exception as error:
         yield from prose(f"The rest cannot be drawn: {cause(error)}", width, "error")
 
