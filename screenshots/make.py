@@ -27,7 +27,7 @@ SCENES = {
     "alert-security": (WIDE, "1 @fraud-check v", "Diff"),
     "owned": (WIDE, "@support right", "The gate refuses"),
     "degrade": (WIDE, "@checkout d =database␣failover tab tab =30m", "until"),
-    "skills": (WIDE, "4 / =parcel enter", "Input"),
+    "skills": (WIDE, "4 / =order enter j j", "Input"),
     "needs": (WIDE, "5 ~shipping down", "Sample request"),
     "try-a-skill": (WIDE, "1 @tax right enter ~Input t ~curl ctrl+s", "Output"),
     "help": (WIDE, "1 ?", "Symbols"),

@@ -4,8 +4,9 @@ from rich.cells import cell_len
 
 from cardwatch.changes.change import change
 from cardwatch.changes.needs import Need
+from cardwatch.changes.rules import Level
 from cardwatch.store.alerts import Alert
-from tests.support.cards import arguments, card_v1, skill
+from tests.support.cards import arguments, card_v1, skill, snapshot
 from tests.support.dashboard import SMALL, dashboard
 
 NASTY = "[/x][@click=app.quit]\x1b]0;t\x07\x9b2J\u202e\ud800\\"
@@ -87,3 +88,16 @@ async def test_ten_thousand_alerts_are_listed_and_filtered(registry, peers):
         await operator.type("/s777x")
         await operator.see("Alerts 1/10,000")
         assert "s777x" in operator.cursor_row
+
+
+async def test_the_ends_of_five_thousand_revisions_can_be_compared(registry, peers):
+    await peers.add("busy", card_v1("book"))
+    agent, later = registry.agents.get("busy"), snapshot(card_v1("book", "refund"))
+    with registry.store.transaction():
+        for _ in range(4999):
+            registry.store.revisions.add(agent.id, later, 1, Level.MINOR, "something was added")
+    async with dashboard(registry) as operator:
+        await operator.press("h", "h", "enter")
+        await operator.see("Revision 4999 → 5000")
+        await operator.press("space", "G")
+        await operator.see("Revision 1 → 5000", "skill refund was added")

@@ -79,7 +79,7 @@ class CardwatchApp(App[None]):
     async def action_quit(self) -> None:
         if self._asking:  # asked to quit twice
             self.exit()
-        elif self._ask_before_quitting and self._engine and self._engine.ours and self.backend.fleet.owned:
+        elif self._ask_before_quitting and self._engine:
             self._ask_about_engine(self._engine)
         else:
             self.exit()
@@ -90,6 +90,9 @@ class CardwatchApp(App[None]):
 
         text = "The engine that this dashboard started serves your cards and keeps their timers. Stopping it ends that."
         self._asking = True
+        if not await self.backend.read(engine.has_work):
+            self.exit()
+            return
         answer = await self.push_screen_wait(Question("Quit?", text, [("l", "Leave it running"), ("q", "Stop it")]))
         self._asking = False
         if answer == "l":

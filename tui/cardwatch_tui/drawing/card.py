@@ -158,7 +158,7 @@ def trust_lines(agent: Agent, verdict: Verdict, width: int) -> Iterator[Line]:
     yield BLANK
     yield from facts(
         [
-            ("problem", [(verdict.problem, "error")] if verdict.problem and not verdict.unsigned_paths else ""),
+            ("problem", [(verdict.problem, "error")] if verdict.problem and verdict.trust != Trust.PARTIAL else ""),
             *(
                 ("signed by", [(f"{kid}  ", ""), (thumb * (thumb != kid), "muted")])
                 for thumb, kid in verdict.signers.items()

@@ -63,6 +63,11 @@ class AgentsView(View[Agent]):
     def chosen_names(self) -> list[str]:
         return [agent.name for agent in self.chosen]
 
+    def tick(self) -> None:
+        super().tick()
+        if self.detail.list.display:
+            self.detail.list.redraw()  # it shows ages
+
     def describe(self, item: Agent | None) -> None:
         self.detail.entitle(item.name if item else "")
         self.detail.show(item)
