@@ -15,7 +15,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 os.environ["PYTHONPATH"] = str(Path(guard.__file__).parent)
-for _name in [name for name in os.environ if name.lower().endswith("_proxy") or name == "NO_COLOR"]:
+for _name in [
+    name for name in os.environ if name.lower().endswith("_proxy") or name in ("NO_COLOR", "PYTHONDONTWRITEBYTECODE")
+]:
     del os.environ[_name]
 
 

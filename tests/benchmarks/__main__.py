@@ -28,6 +28,8 @@ if unknown := set(chosen) - PARTS.keys():
 
 for variable in [name for name in os.environ if name.lower().endswith("_proxy")]:
     del os.environ[variable]
+# Installed programs start from bytecode, so every process here may write and use it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores")
 for name in chosen:
     print(f"\n== {name}", flush=True)

@@ -1,7 +1,6 @@
 """A forgiving view of one JSON object, which remembers what was read so that the rest can be kept."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 
 from cardwatch.cards.document import Json, JsonObject, child_path
 from cardwatch.cards.model import Finding
@@ -10,14 +9,22 @@ from cardwatch.text import brief
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
-@lru_cache(maxsize=2048)
-def _fold_short(name: str) -> str:
-    return name.replace("_", "").replace("-", "").replace(" ", "").lower()
+class _Folds(dict[str, str]):
+    """Reading a card asks for a few hundred names, nearly all known, so a hit must cost no call."""
+
+    def __missing__(self, name: str) -> str:
+        folded = name.replace("_", "").replace("-", "").replace(" ", "").lower()
+        if len(name) < 64 and len(self) < 4096:
+            self[name] = folded
+        return folded
+
+
+_FOLDS = _Folds()
 
 
 def fold(name: str) -> str:
     """The same for camelCase, snake_case and kebab-case."""
-    return _fold_short(name) if len(name) < 64 else name
+    return _FOLDS[name]
 
 
 class Members:
@@ -29,16 +36,15 @@ class Members:
         self.raw = raw
         self.path = path
         self.findings = findings
-        self._keys = {fold(key): key for key in raw}
+        self._keys = {_FOLDS[key]: key for key, value in raw.items() if value is not None}
         self._read: set[str] = set()
         self._children: dict[str, Members] = {}
 
     def key(self, *names: str) -> str | None:
         """How the first of these names that has a value is spelled here."""
         for name in names:
-            key = name if name in self.raw else self._keys.get(fold(name))
-            if key is not None and self.raw[key] is not None:
-                return key
+            if _FOLDS[name] in self._keys:
+                return name if self.raw.get(name) is not None else self._keys[_FOLDS[name]]
         return None
 
     def peek(self, *names: str) -> Json:
@@ -113,11 +119,13 @@ class Members:
 
     def entries(self, *names: str) -> Iterator[tuple[str, str, "Members | Json"]]:
         """(label, path, item) for a list, or for a map written in its place. Objects come as Members."""
-        path, value = self.path_of(*names), self.take(*names)
+        value = self.take(*names)
+        if value is None:
+            return
+        path = self.path_of(*names)
         if not isinstance(value, (dict, list)):
-            if value is not None:
-                self.wrong_type(names, "a list")
-                yield "", path, value
+            self.wrong_type(names, "a list")
+            yield "", path, value
             return
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             at = child_path(path, key)

@@ -145,6 +145,8 @@ def read_requirements(owner: Members) -> tuple[Requirement, ...]:
 
 def _informal_schemes(scope: Members) -> tuple[list[Scheme], bool]:
     """The schemes of a 0.1, capability-list or home-made block, and whether one of them is required."""
+    if not scope.key(*spellings.AUTH_BLOCK, *spellings.AUTH_REQUIRED, "authSchemes", "authType", "security"):
+        return [], False
     names = spellings.AUTH_BLOCK if scope.key(*spellings.AUTH_BLOCK) else ("security",)
     block = scope.child(*names)
     required = block.flag("required") if block.key("required") else scope.flag(*spellings.AUTH_REQUIRED)

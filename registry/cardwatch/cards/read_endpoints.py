@@ -41,7 +41,7 @@ def _official(top: Members, dialect: Dialect) -> Iterator[Endpoint]:
 
 def _home_made(scope: Members) -> Iterator[Endpoint]:
     """Only peeks, so that these members are still kept and compared as written."""
-    for name in spellings.ENDPOINT:
+    for name in spellings.ENDPOINT if scope.key(*spellings.ENDPOINT) else ():
         value = scope.peek(name)
         if isinstance(value, dict):
             value = Members(value, "", []).peek(*spellings.ENDPOINT_URL)

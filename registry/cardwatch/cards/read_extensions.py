@@ -104,6 +104,8 @@ def read_limits(top: Members, terms: Members, availability: Members) -> dict[str
 
 
 def read_deprecation(owner: Members, params: Members | None = None) -> Deprecation | None:
+    if not (params and params.raw) and not owner.key("deprecation", "deprecated", "sunset", "sunsetDate"):
+        return None
     block = params if params and params.raw else owner.child("deprecation")
     source = block if block.raw else owner
     deprecated = bool(block.raw) or owner.flag("deprecated")

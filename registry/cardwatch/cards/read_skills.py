@@ -46,7 +46,7 @@ def is_flag(item: Json) -> bool:
 
 def _schema(item: Members, names: tuple[str, ...]) -> Json:
     """Under a loose name such as `parameters`, only a value that looks like JSON Schema is one."""
-    for name in names:
+    for name in names if item.key(*names) else ():
         value, explicit = item.peek(name), "schema" in name.lower()
         if isinstance(value, dict) and not explicit and isinstance(value.get("schema"), dict):
             return item.child(name).take("schema")
