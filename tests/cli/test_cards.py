@@ -52,6 +52,7 @@ def test_stored_revisions_can_be_listed_shown_and_compared(cardwatch, site, file
         (2, "breaking", False),
         (1, "none", True),
     ]
+    assert [len(each["skills"]) for each in history] == [1, 2]
     assert cardwatch("show", "ferries@1", "--raw").out == json.dumps(card_v1())
     assert "Does book." in cardwatch("show", "ferries").out
     for new in ("ferries@2", "ferries", url, files("new.json", card_v1("book"))):

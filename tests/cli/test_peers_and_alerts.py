@@ -95,7 +95,7 @@ def test_an_alert_can_be_acknowledged_snoozed_explained_and_accepted(cardwatch, 
     assert (alert["state"], alert["note"], alert["affects"]) == ("acknowledged", "asked them", ["planner"])
     assert 'planner: {"id": 7}: the skill is not served' in cardwatch("explain", broken).out
     assert "planner" not in cardwatch("explain", broken, "--markdown").out
-    cardwatch("snooze", broken, "--for", "2h")
+    assert cardwatch.json("snooze", broken, "--for", "2h")[0]["state"] == "snoozed"
     assert cardwatch("alerts", "--json").json == []
     assert cardwatch.json("alerts", "--all")[0]["state"] == "snoozed"
     assert cardwatch.json("accept", "ferries@2")[0]["closed"] == [broken]

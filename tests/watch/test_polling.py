@@ -136,3 +136,11 @@ def test_a_redirect_to_another_site_is_for_review(peer, site, make_site):
     site.redirect(CARD, make_site(host="127.0.0.2").put(card_v1()))
     assert peer.poll() == ["card-redirected"]
     assert peer.serve(card_v1()) == []
+
+
+def test_a_schema_that_never_could_be_fetched_is_named_and_alerts_nobody(peer, registry, site):
+    card = card_v1(skill("book", inputSchema={"$ref": "file:///book.json"}))
+    peer.start(card).serve(b"", status=503)
+    assert peer.serve(card) == peer.poll(3) == []
+    assert "file:///book.json: refused" in peer.agent.problem
+    assert [each.message for each in registry.documents.lint("ferries")] == [peer.agent.problem]

@@ -53,6 +53,14 @@ class Linked:
     resources: dict[Link, Resource] = field(default_factory=dict)
     listed_keys: list[str] = field(default_factory=list)
 
+    @property
+    def schema_problems(self) -> list[str]:
+        return [
+            f"cannot use the schema {shorten(link.url, 200)}: {resource.problem}" if link.url else resource.problem
+            for link, resource in self.resources.items()
+            if link.kind == SCHEMA and resource.problem
+        ]
+
 
 def check_resource(kind: str, body: bytes) -> None:
     """An error page in JSON is a schema that accepts anything, so it must not pass for one."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import parse_json, write_json
 from cardwatch.cards.model import Finding
+from cardwatch.cards.references import card_references
 from cardwatch.cards.urls import is_http
 from cardwatch.changes.change import Change, change, worst
 from cardwatch.changes.rules import Level
@@ -19,12 +20,10 @@ from cardwatch.net.addresses import parse_address
 from cardwatch.net.policy import Reach
 from cardwatch.operations.card_files import FOLDER_URL, read_card_file, read_schema_file
 from cardwatch.operations.context import Operations
-from cardwatch.text import shorten
 from cardwatch.trust.verify import verify
 
 if TYPE_CHECKING:
     from cardwatch.net.fetch import Fetcher
-    from cardwatch.net.links import Linked
     from cardwatch.trust.jws import PublicKey
 
 
@@ -62,14 +61,8 @@ def _is_file(spec: str) -> bool:
     return "/" in spec or spec.endswith(".json") or (os.path.exists(spec) and not os.path.isdir(spec))
 
 
-def _link_findings(linked: "Linked") -> list[Finding]:
-    from cardwatch.net.links import SCHEMA
-
-    return [
-        Finding("schema-unreachable", "error", "", f"{shorten(link.url, 200)}: {resource.problem}".removeprefix(": "))
-        for link, resource in linked.resources.items()
-        if link.kind == SCHEMA and resource.problem
-    ]
+def _link_findings(problems: list[str]) -> list[Finding]:
+    return [Finding("schema-unreachable", "error", "", problem) for problem in problems]
 
 
 class Documents(Operations):
@@ -95,7 +88,16 @@ class Documents(Operations):
         else:
             from cardwatch.operations.agents import Agents
 
-            snapshot = Agents(self._context).snapshot(*split_revision(spec))
+            name, revision = split_revision(spec)
+            snapshot, agent = Agents(self._context).snapshot(name, revision), self._store.agents.get(name)
+            if (
+                linting
+                and revision is None
+                and card_references(snapshot.card, snapshot.url) - snapshot.documents.keys()
+            ):
+                findings = _link_findings(
+                    [agent.problem] if agent.problem and agent.status in ("ok", "degraded") else []
+                )
         if source.jwks:
             snapshot = replace(snapshot, verdict=verify(snapshot.card, self._keys(source.jwks)))
         return snapshot, findings
@@ -119,7 +121,7 @@ class Documents(Operations):
             return await follow_schemas(snapshot, load)
 
         linked = self._context.online(follow)
-        return linked.snapshot, _link_findings(linked)
+        return linked.snapshot, _link_findings(linked.schema_problems)
 
     async def _from_url(
         self, fetcher: "Fetcher", url: str, source: Source, linting: bool
@@ -137,7 +139,7 @@ class Documents(Operations):
             raise CardwatchError(access.redact(str(error))) from None
         reply = found.reply
         linked = await follow_links(found.card, reply.body, reply.url, direct_loader(fetcher, access, reply.reach))
-        return linked.snapshot, _link_findings(linked) + (
+        return linked.snapshot, _link_findings(linked.schema_problems) + (
             await serving_findings(fetcher, found, access) if linting else []
         )
 

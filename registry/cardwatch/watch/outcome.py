@@ -16,6 +16,7 @@ class Outcome:
     modified: str = ""
     failure: FetchError | None = None
     link_problems: dict[str, str] = field(default_factory=dict)  # rule -> cause, for links that once worked
+    unfetched: str = ""  # why a schema that the card refers to is missing, if one is
     judgement: Judgement | None = None  # set when the card or something it links to differs
     finding_count: int = 0
     seen: dict[str, object] = field(default_factory=dict)  # what the next poll compares with

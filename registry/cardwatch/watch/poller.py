@@ -134,7 +134,9 @@ class Poller:
 
         await asyncio.gather(*(check(link) for link, _ in known))
         outcome.link_problems = _link_problems(states)
-        return all(states[link].digest == digest for link, digest in known)
+        # After a fault the card is examined afresh, so that what is still wrong with it is said again.
+        recovering = (outcome.target.failures or outcome.target.link_failures) and not outcome.link_problems
+        return not recovering and all(states[link].digest == digest for link, digest in known)
 
     async def _examine(self, outcome: Outcome, settings: Settings, found: Found, links_since: float) -> None:
         reply, access, target = found.reply, settings.access, outcome.target
@@ -165,6 +167,7 @@ class Poller:
             for link, state in states.items()
         }
         outcome.link_problems = _link_problems(states)
+        outcome.unfetched = next(iter(linked.schema_problems), "")
         outcome.seen = {
             "url": found.url,
             "reach": int(found.limit),

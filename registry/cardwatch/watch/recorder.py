@@ -108,7 +108,10 @@ class _Recorder:
         if target.failures:
             self.outages.recovered(desk)
             self._log("poll-recovered", agent=agent.name)
-        state: dict[str, object] = {"status": "ok", "problem": one_line("; ".join(problems.values()), 2000)}
+        state: dict[str, object] = {
+            "status": "ok",
+            "problem": one_line("; ".join(problems.values()) or outcome.unfetched, 2000),
+        }
         if outcome.judgement:
             self._store_judgement(desk, agent, outcome.judgement, outcome.finding_count)
         if problems or target.link_failures:

@@ -75,37 +75,33 @@ def _skill_json(skill: Skill, snapshot: Snapshot) -> JsonObject:
     }
 
 
+def card_outline(name: str, snapshot: Snapshot) -> JsonObject:
+    card = snapshot.card
+    return {
+        "name": name,
+        "title": card.name,
+        "dialect": card.dialect,
+        "version": card.version,
+        "available": card.availability.available,
+        "trust": snapshot.verdict.trust,
+        "endpoints": [asdict(each) for each in card.endpoints],
+        "skills": [{"id": skill.id} for skill in card.skills],
+    }
+
+
 def card_json(name: str, snapshot: Snapshot) -> JsonObject:
     card = snapshot.card
-    plain = (
-        "dialect",
-        "version",
-        "description",
-        "provider",
-        "links",
-        "capabilities",
-        "audience",
-        "issuers",
-        "limits",
-        "unknown",
-    )
-    return (
-        {"name": name, "title": card.name}
-        | {member: getattr(card, member) for member in plain}
-        | {
-            "available": card.availability.available,
-            "availability": asdict(card.availability),
-            "deprecation": asdict(card.deprecation) if card.deprecation else None,
-            "trust": snapshot.verdict.trust,
-            "unsigned_paths": snapshot.verdict.unsigned_paths,
-            "endpoints": [asdict(each) for each in card.endpoints],
-            "other_urls": card.other_urls,
-            "skills": [_skill_json(skill, snapshot) for skill in card.skills],
-            "schemes": [asdict(each) for each in card.schemes.values()],
-            "requirements": _requirements_json(card.requirements),
-            "extensions": [asdict(each) for each in card.extensions],
-        }
-    )
+    plain = "description provider links other_urls capabilities audience issuers limits unknown"
+    return card_outline(name, snapshot) | {
+        **{member: getattr(card, member) for member in plain.split()},
+        "availability": asdict(card.availability),
+        "deprecation": asdict(card.deprecation) if card.deprecation else None,
+        "unsigned_paths": snapshot.verdict.unsigned_paths,
+        "skills": [_skill_json(skill, snapshot) for skill in card.skills],
+        "schemes": [asdict(each) for each in card.schemes.values()],
+        "requirements": _requirements_json(card.requirements),
+        "extensions": [asdict(each) for each in card.extensions],
+    }
 
 
 def say_card(name: str, snapshot: Snapshot) -> None:

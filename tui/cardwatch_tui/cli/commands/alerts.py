@@ -14,6 +14,7 @@ from cardwatch_tui.cli.output import BOLD, remark, say, say_changes, say_json, s
 
 if TYPE_CHECKING:
     from cardwatch.operations.alerts import Explanation
+    from cardwatch.registry import Registry
 
 Ids = Annotated[list[int], argument("ID...", "Alert ids, as `cardwatch alerts` lists them.")]
 
@@ -90,12 +91,18 @@ def explain(
         _say_explanation(explanation)
 
 
+def _say_answered(registry: "Registry", ids: list[int], as_json: bool, done: str) -> None:
+    if as_json:
+        say_json(registry.alerts.get(id_).to_json(time.time()) for id_ in ids)
+    remark(done)
+
+
 @app.command(rich_help_panel=ALERTS)
-def ack(ids: Ids, note: Note = "") -> None:
+def ack(ids: Ids, note: Note = "", as_json: AsJson = False) -> None:
     """Mark alerts as seen. They stay listed until they are accepted or undone."""
     with open_registry() as registry:
         registry.alerts.acknowledge(ids, note)
-    remark(f"acknowledged {plural(len(ids), 'alert')}")
+        _say_answered(registry, ids, as_json, f"acknowledged {plural(len(ids), 'alert')}")
 
 
 @app.command(rich_help_panel=ALERTS)
@@ -103,12 +110,13 @@ def snooze(
     ids: Ids,
     duration: Annotated[str, option("For how long (default 1h).", "--for", metavar="DURATION")] = "1h",
     note: Note = "",
+    as_json: AsJson = False,
 ) -> None:
     """Hide alerts for a while. A new value brings one back at once."""
     seconds = parse_duration(duration)
     with open_registry() as registry:
         registry.alerts.snooze(ids, seconds, note)
-    remark(f"snoozed {plural(len(ids), 'alert')} for {format_duration(seconds)}")
+        _say_answered(registry, ids, as_json, f"snoozed {plural(len(ids), 'alert')} for {format_duration(seconds)}")
 
 
 @app.command(rich_help_panel=ALERTS)
@@ -155,6 +163,7 @@ def need(
     ] = None,
     sample: Annotated[list[str] | None, option("A JSON request that it sends.", "--sample", metavar="FILE")] = None,
     drop: Annotated[bool, option("Remove the need instead.", "--remove")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Declare that one of our agents relies on a peer, so that alerts name it."""
     from cardwatch.changes.needs import Need
@@ -176,6 +185,8 @@ def need(
             remark(f"{agent} needs {what}")
             for each in unmet:
                 remark(f"note: {each}")
+        if as_json:
+            say_json(asdict(each) for each in registry.needs.of(peer) if each.agent == agent)
 
 
 @app.command(rich_help_panel=ALERTS)

@@ -65,25 +65,23 @@ def show(
 def history(name: Name, as_json: AsJson = False) -> None:
     """List an agent's revisions, newest first; for a card of ours, also who published what and why."""
     from cardwatch.store.agents import OWNED
+    from cardwatch_tui.cli.views import card_outline
 
     with open_registry() as registry:
         agent, revisions = registry.agents.get(name), registry.agents.history(name)
         publications = registry.owned.publications(name) if agent.kind == OWNED else []
+        outlines = [card_outline(name, registry.agents.snapshot(name, r.number)) for r in revisions if as_json]
     if as_json:
         by_revision: dict[int, list[object]] = {}
         for each in publications:
             by_revision.setdefault(each.revision, []).append(each._asdict() | {"at": iso(each.at)})
         say_json(
-            {
-                "name": name,
-                "revision": r.number,
-                "seen_at": iso(r.seen_at),
-                "version": r.version,
-                "level": r.level or "none",
-            }
-            | {"summary": r.summary, "current": r.number == agent.revision, "baseline": r.number == agent.baseline}
+            card
+            | r._asdict()
+            | {"revision": r.number, "seen_at": iso(r.seen_at), "level": r.level or "none"}
+            | {"current": r.number == agent.revision, "baseline": r.number == agent.baseline}
             | ({"publications": by_revision.get(r.number, [])} if publications else {})
-            for r in revisions
+            for r, card in zip(revisions, outlines, strict=True)
         )
         return
 

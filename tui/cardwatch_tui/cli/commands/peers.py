@@ -98,7 +98,7 @@ def add(
     else:
         facts = f"{agent.dialect} card, {plural(agent.skill_count, 'skill')}, {agent.trust}"
         say(f"watching {agent.name} every {format_duration(settings.interval)} at {added.url} ({facts})")
-    for note in added.remarks:
+    for note in filter(None, (*added.remarks, agent.problem)):
         remark(f"note: {note}")
     if agent.alert_count:
         remark(f"note: it has {plural(agent.alert_count, 'open alert')}; see `cardwatch alerts`")
@@ -225,24 +225,28 @@ def search(
         remark(f"note: only the best {limit} are listed; raise --limit for more")
 
 
+def _set_paused(names: list[str], paused: bool, as_json: bool) -> None:
+    from cardwatch_tui.cli.views import say_agents
+
+    with open_registry() as registry:
+        registry.peers.pause(names, paused=paused)
+        say_agents(list(registry.agents.named(names).values()), as_json)
+
+
 @app.command(rich_help_panel=PEERS)
-def pause(names: Names) -> None:
+def pause(names: Names, as_json: AsJson = False) -> None:
     """Stop polling these peers."""
-    with open_registry() as registry:
-        registry.peers.pause(names)
-    remark(f"paused {', '.join(names)}")
+    _set_paused(names, True, as_json)
 
 
 @app.command(rich_help_panel=PEERS)
-def resume(names: Names) -> None:
+def resume(names: Names, as_json: AsJson = False) -> None:
     """Poll these peers again."""
-    with open_registry() as registry:
-        registry.peers.pause(names, paused=False)
-    remark(f"resumed {', '.join(names)}")
+    _set_paused(names, False, as_json)
 
 
 @app.command(rich_help_panel=PEERS)
-def remove(names: Names, yes: Yes = False) -> None:
+def remove(names: Names, yes: Yes = False, as_json: AsJson = False) -> None:
     """Forget peers with their history, or withdraw our own cards (their keys are kept)."""
     from cardwatch.errors import Refused
     from cardwatch.store.agents import OWNED
@@ -256,4 +260,6 @@ def remove(names: Names, yes: Yes = False) -> None:
         registry.peers.remove([name for name in dict.fromkeys(names) if name not in owned])
         for name in owned:
             registry.owned.remove(name)
+    if as_json:
+        say_json({"name": name, "removed": True} for name in dict.fromkeys(names))
     remark(f"removed {', '.join(names)}")
