@@ -34,7 +34,9 @@ def test_breaks_have_witnesses_and_safe_pairs_are_quiet(shared_data, prover, cor
         alerts = [change for change in changes if change.level.at_least(Level.REVIEW)]
         witnesses = [change.witness for change in changes if change.proved]
         assert all(is_valid(pair["old"], each) and not is_valid(pair["new"], each) for each in witnesses), pair["id"]
-        if pair["narrowed"]:
+        if side == "output" and pair["kind"] == "property-removed-from-closed" and not alerts:
+            assert {change.rule for change in changes} == {"output-field-added"}, pair["id"]
+        elif pair["narrowed"]:
             assert alerts or any(change.rule == "input-field-added" for change in changes), pair["id"]
             witnessed.append(bool(witnesses))
         elif pair["narrowed"] is False:

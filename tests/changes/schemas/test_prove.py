@@ -188,7 +188,8 @@ def test_places_are_capped_and_the_rest_is_mentioned():
         (arguments(a=TEXT, b=WHOLE), arguments(a=TEXT), "input-field-removed", "output-field-removed"),
         (arguments("b", b=WHOLE), arguments(), "input-field-removed", "output-widened"),
         (arguments(), arguments("b", b=WHOLE), "input-required-added", "output-field-added"),
-        (closed(a=TEXT), closed(a=TEXT, b=WHOLE), "input-field-added", "output-widened"),
+        (closed(a=TEXT), closed(a=TEXT, b=WHOLE), "input-field-added", "output-field-added"),
+        (closed(a=TEXT), closed("b", a=TEXT, b=WHOLE), "input-required-added", "output-widened"),
         (closed(a=TEXT, b=WHOLE), closed(a=TEXT), "input-narrowed", "output-field-removed"),
         (
             {"anyOf": [tagged("car"), tagged("bus")]},
@@ -326,3 +327,8 @@ def test_an_example_has_the_required_members_and_uses_what_the_author_gave():
 def test_examples_are_valid(schema):
     (example,) = examples(schema)
     assert is_valid(schema, example)
+
+
+def test_an_optional_field_in_a_closed_reply_hides_no_break_beside_it():
+    old, new = closed(a=WHOLE | {"maximum": 9}), closed(a=WHOLE, b=TEXT)
+    assert [each[:2] for each in said(old, new, "output")] == [("output-widened", "a"), ("output-field-added", "b")]

@@ -57,8 +57,11 @@ class _Comparison:
         self._written = written[::order]
         self._sent, self._accepted = reduced[::order]
         self._solver = Solver(space)
-        self._forward = differences(space, self._sent, self._accepted)
         self._backward = differences(space, self._accepted, self._sent)
+        if side == "output" and self._backward.shut_out:
+            # Callers are taken to pass over a new optional member of a reply, even where the old object was closed.
+            self._accepted = space.amended(self._accepted, self._backward.shut_out)
+        self._forward = differences(space, self._sent, self._accepted)
 
     def changes(self) -> list[SchemaChange]:
         found = self._gaps()

@@ -37,6 +37,8 @@ _BEARING_ON = {
 
 _Values = dict[str, Json]  # by their text
 
+_CLOSING = ("additionalProperties", "unevaluatedProperties")
+
 
 class _Site(NamedTuple):
     place: str
@@ -74,6 +76,8 @@ class Differences:
     formats: list[tuple[str, Cause]] = field(default_factory=list)
     unforeseen: dict[int, JsonObject] = field(default_factory=dict)
     """By the id() of a sent subschema: the optional members that it lets through unseen, with their new schemas."""
+    shut_out: dict[int, JsonObject] = field(default_factory=dict)
+    """The same, for the optional members that a sent subschema has no room for because it is closed."""
 
 
 class _Walk:
@@ -202,8 +206,18 @@ class _Walk:
             host = max(hosts, key=lambda atom: len(names.intersection(atom.get("properties", ()))))
             additions = {str(part.key): all_of(part.accepted) for part in unseen}
             self.found.unforeseen.setdefault(id(host), {}).update(additions)
+        needed = set(required(accepted))
+        for host in (atom for atom in sent if any(atom.get(keyword) is False for keyword in _CLOSING)):
+            declarations = {
+                name: schema for members in stated(accepted, "properties") for name, schema in members.items()
+            }
+            optional = declarations.keys() - needed - host.get("properties", {}).keys()
+            if optional and site.certain and "patternProperties" not in host:
+                self.found.shut_out.setdefault(id(host), {}).update(
+                    {name: declarations[name] for name in sorted(optional)}
+                )
         if site.certain:
-            known, needed = known_members(self._space, sent), set(required(accepted))
+            known = known_members(self._space, sent)
             banned = {name for members in stated(accepted, "properties") for name in members if members[name] is False}
             for name in sorted(set(declared(accepted)) - known - banned):
                 self.found.fields.append(Field(place_of(site.place, name), name in needed))
