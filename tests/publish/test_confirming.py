@@ -28,11 +28,21 @@ def test_each_state_has_its_exit_code(desk, site):
         "not served",
         f"{site.url}{CARD}: HTTP 404 Not Found",
     )
+    site.put({"error": "no such route"})
+    assert "names no agent" in outcome(desk, "configure", code=1)[1]
     site.put(desk.served())  # the same card, spaced differently
     assert outcome(desk, "configure") == ("live", site.url + CARD)
     assert outcome(desk, "restore") == ("waiting", f"{site.url}{CARD} serves an earlier card of ours")
     site.stop()
     assert outcome(desk, "publish")[0] == "unconfirmed"
+
+
+def test_a_command_takes_the_read_back_of_a_running_engine(desk, engine, monkeypatch):
+    monkeypatch.setattr("cardwatch.publish.readback._JUST_NOW", 60)
+    monkeypatch.setattr("cardwatch.publish.readback._READ_BACK_PATIENCE", 30)
+    monkeypatch.setattr("cardwatch.operations.context.Context.online", None)
+    desk.own(card_v1(), "--url", f"{engine}/desk", "--new-key")
+    assert outcome(desk, "degrade") == ("live", f"{engine}/desk{CARD}")
 
 
 def test_a_stale_cache_is_given_three_intervals(desk, site):

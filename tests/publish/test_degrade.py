@@ -204,6 +204,14 @@ def test_poll_ends_a_degrade_where_no_engine_runs(desk):
     assert desk.served() == card_v1()
 
 
+def test_a_degrade_that_has_ended_is_not_published_again(desk):
+    desk.own()
+    desk.cardwatch("degrade", "desk", "--for", "1h")
+    with mock.patch("time.time", return_value=time.time() + HOUR):
+        desk.cardwatch("publish", "desk")
+    assert desk.served() == card_v1()
+
+
 def test_degrade_loads_no_heavy_library(desk):
     desk.own()
     script = "import sys, cardwatch_tui.cli as cli\ntry: cli.main()\nfinally: print(*sys.modules, file=sys.stderr)"

@@ -6,6 +6,7 @@ import pytest
 
 from cardwatch.cards.reader import read_document
 from cardwatch.errors import Refused
+from cardwatch.publish.drafts import source_digest
 from tests.support.cards import ENDPOINT, arguments, capability_list, card_v03, card_v1, peer_card, save, skill
 from tests.support.servers import CARD
 
@@ -26,6 +27,42 @@ def test_a_break_is_refused_with_its_witness_the_version_to_use_and_whom_it_hits
 
     desk.publish(narrowed | {"version": "2.0.0"})
     assert (desk.served()["version"], desk.served(f"/v1{CARD}")["skills"]) == ("2.0.0", first["skills"])
+
+
+@pytest.mark.parametrize(
+    ("card", "reference"), [("card.json", "schemas/book.json"), (".well-known/agent.json", "../schemas/book.json")]
+)
+def test_a_schema_file_beside_the_card_is_part_of_the_contract(desk, card, reference):
+    source, schema = desk.source.parent / card, desk.source.parent / "schemas" / "book.json"
+    for file in (source, schema):
+        file.parent.mkdir(exist_ok=True)
+
+    def allow(most):
+        save(schema, arguments(seats={"type": "integer", "maximum": most}))
+        return source_digest(str(source))
+
+    save(source, capability_list({"id": "book", "inputSchema": {"$ref": reference}}))
+    first = allow(9)
+    owned = desk.cardwatch("own", source, "--name", "desk", "--to", desk.root, "--auto-publish")
+    assert "not published with it" in owned.err
+    assert allow(5) != first
+    assert "maximum 9 -> 5" in desk.cardwatch("publish", "desk", "--yes", code=1).err
+    allow(20)
+    desk.cardwatch("poll")
+    assert len(desk.state.contracts) == 2
+    desk.cardwatch("rollback", "desk", "--yes")
+    desk.cardwatch("poll")
+    assert len(desk.state.contracts) == 1
+    schema.unlink()
+    assert "level review" in desk.cardwatch("publish", "desk", code=1).err
+
+
+def test_going_back_to_a_major_that_is_still_served_may_not_break_its_callers(desk):
+    desk.own()
+    desk.publish(card_v1("book", version="2.0.0"))
+    assert "cancel" in desk.publish(card_v1("book", version="1.3.0"), "--yes", code=1).err
+    assert len(desk.served(f"/v1{CARD}")["skills"]) == 2
+    desk.publish(card_v1(version="1.3.0"), "--yes")
 
 
 def test_needs_on_a_peer_entry_that_watches_our_card_count(desk, site):

@@ -13,6 +13,7 @@ from cardwatch.cards.modes import mode_key
 from cardwatch.cards.urls import is_http, join, origin_of, split
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError
+from cardwatch.net.card_files import FOLDER_URL
 from cardwatch.text import listing, shorten
 
 JSON = "application/json"
@@ -176,10 +177,10 @@ def _is_plain(url: str) -> bool:
 
 def _offers(snapshot: Snapshot) -> Iterator[tuple[Endpoint, Protocol | str]]:
     """Each endpoint, with how to call it or why we cannot."""
-    card = snapshot.card
+    card, base = snapshot.card, "" if snapshot.url.startswith(FOLDER_URL) else snapshot.url
     for endpoint in card.endpoints:
         written, version = endpoint.url.strip().partition("#")[0], _version(card, endpoint)
-        url = join(snapshot.url, written) if written.startswith("/") else written
+        url = join(base, written) if written.startswith("/") else written
         enveloped = card.dialect == Dialect.CAPABILITY_LIST and not endpoint.binding
         if not enveloped and endpoint.binding not in _BINDINGS:
             yield endpoint, endpoint.binding or "an endpoint with no stated binding"

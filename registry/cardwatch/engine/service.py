@@ -73,6 +73,10 @@ class Engine:
         if self._child and asked_to_yield(self._registry):
             self.stop()
 
+    async def _tend(self, tending: Tending) -> None:
+        self._site.refresh()  # a read-back may lead to this very engine
+        await tending.refresh()
+
     async def _follow_clock(self, scheduler: Scheduler) -> None:
         before, self._clock = self._clock, time.time() - time.monotonic()
         if abs(self._clock - before) > _CLOCK_JUMP:
@@ -108,7 +112,7 @@ class Engine:
         chores.start("polling", TICK, scheduler.dispatch)
         chores.start("recording", TICK, scheduler.commit)
         chores.start("notifying", 0.2, courier.dispatch)
-        chores.start("owned cards", 0.25, tending.refresh)
+        chores.start("owned cards", _SITE_EVERY, partial(self._tend, tending))
         chores.start_blocking("timers", 1, lambda: run_timers(store, time.time()))
         chores.start_blocking("tidying", HOUR, store.polls.prune_resources)
         try:

@@ -15,11 +15,11 @@ from cardwatch.files import absolute, read_text
 from cardwatch.net.addresses import card_url
 from cardwatch.operations.context import Operations
 from cardwatch.operations.names import checked_name, free_name
-from cardwatch.publish import patches
+from cardwatch.publish import patches, readback
 from cardwatch.publish.gate import Draft, leaks, lint_contract, read_contract
 from cardwatch.publish.limits import MAX_CARD_BYTES, MAX_REASON
 from cardwatch.publish.publisher import Publisher
-from cardwatch.publish.readback import Confirmation, Sighting, look, record_read_back, served_by_engine
+from cardwatch.publish.readback import Confirmation, Sighting
 from cardwatch.publish.render import overlaid
 from cardwatch.publish.state import PERSON, PROBE, Degrade, OwnedState, Publishing
 from cardwatch.publish.timers import run_card_timers
@@ -68,7 +68,13 @@ def _checked(publishing: Publishing) -> Publishing:
 def _key(path: str) -> "PrivateKey":
     from cardwatch.trust.jws import PrivateKey
 
-    return PrivateKey.parse(read_text(path)) if path else PrivateKey.generate()
+    if not path:
+        return PrivateKey.generate()
+    text = read_text(path)
+    try:
+        return PrivateKey.parse(text)
+    except CardwatchError as error:
+        raise CardwatchError(f"{path}: {error}; leave --key out for a new key") from None
 
 
 def _for_each(names: Sequence[str], act: Callable[[str], object]) -> None:
@@ -164,6 +170,11 @@ class Owned(Operations):
         notes = [f"{each.path or 'the card'}: {each.message}" for each in warnings if each.severity != "note"]
         if len(contract.body) > MAX_CARD_BYTES - _ROOM_FOR_A_DEGRADE:
             notes.append("the card is close to 64 KiB; a degrade or a signature may take it past what clients accept")
+        if contract.documents:
+            notes.append(
+                "the gate checks the schema files beside the card, but they are not published with it; "
+                "serve them where its references point, or put them in the card"
+            )
         if not key and (kept := self._publisher.keyring.newest(name)):
             notes.append(
                 f"an earlier {name} was signed, and its peers will see a lost signature; "
@@ -304,14 +315,17 @@ class Owned(Operations):
             self._publisher.write_targets(name)
         states = {name: self.state(name) for name in names}
         engine = self._context.engine().address
-        serving = served_by_engine(self._publisher, states, engine) if engine else set()
+        serving = readback.served_by_engine(self._publisher, states, engine) if engine else set()
         public = {name: state for name, state in states.items() if state.publishing.url}
+        seen = readback.seen_live_by_engine(self._publisher, public) if serving and not counts else {}
+        public = {name: state for name, state in public.items() if name not in seen}
         try:
             sightings = self._context.online(lambda fetcher: _look_at_all(fetcher, public)) if public else {}
         except CardwatchError as error:  # such as a missing CA file: the card is published all the same
             sightings = dict.fromkeys(public, Sighting(problem=str(error)))
         return [
-            record_read_back(
+            seen.get(name)
+            or readback.record_read_back(
                 self._publisher,
                 name,
                 state.recent_digests[-1],
@@ -340,4 +354,5 @@ class Owned(Operations):
 async def _look_at_all(fetcher: "Fetcher", states: Mapping[str, OwnedState]) -> dict[str, Sighting]:
     import asyncio
 
-    return dict(zip(states, await asyncio.gather(*(look(fetcher, state) for state in states.values())), strict=True))
+    sightings = await asyncio.gather(*(readback.look(fetcher, state) for state in states.values()))
+    return dict(zip(states, sightings, strict=True))

@@ -1,15 +1,30 @@
 """Drafts: the operator's file, or the previous contract, held up against what is published."""
 
 import hashlib
+import os
 from contextlib import suppress
+from functools import lru_cache
 
 from cardwatch.cards.model import Card, Dialect
-from cardwatch.changes.compare import compare_content
+from cardwatch.cards.reader import read_card
+from cardwatch.cards.references import card_references
+from cardwatch.changes.compare import compare_content, ranked
 from cardwatch.changes.needs import Need
 from cardwatch.changes.proofs import Prover
+from cardwatch.changes.rules import Level
 from cardwatch.errors import AgentCardError, CardwatchError, StoreError
+from cardwatch.files import read_file
 from cardwatch.net.addresses import CARD_PATH, card_url
-from cardwatch.publish.gate import UNSIGNABLE_DIALECT, Draft, lint_contract, read_contract, read_source
+from cardwatch.net.card_files import FOLDER_URL
+from cardwatch.publish.gate import (
+    UNSIGNABLE_DIALECT,
+    Draft,
+    contract_digest,
+    lint_contract,
+    major_path,
+    read_contract,
+    read_source,
+)
 from cardwatch.publish.publisher import ENGINE, Publisher
 from cardwatch.publish.state import OwnedState
 from cardwatch.store.agents import Agent, one_line
@@ -17,14 +32,20 @@ from cardwatch.store.agents import Agent, one_line
 UNREADABLE = "unreadable"
 
 
-def _digest(body: bytes) -> str:
-    return hashlib.sha256(body).hexdigest()
+@lru_cache(maxsize=256)
+def _refers_to_files(body: bytes) -> bool:
+    """Remembered, since the engine rereads every file every few seconds."""
+    return any(url.startswith(FOLDER_URL) for url in card_references(read_card(body), FOLDER_URL))
 
 
 def source_digest(source: str) -> str:
-    with suppress(CardwatchError):
-        return _digest(read_source(source))
-    return ""
+    """Differs whenever a draft of this file would."""
+    try:
+        if os.path.isfile(source) and not _refers_to_files(body := read_file(source)):
+            return hashlib.sha256(body).hexdigest()
+        return contract_digest(read_source(source))
+    except CardwatchError as error:
+        return str(error)
 
 
 def _signing_faults(card: Card) -> list[str]:
@@ -52,6 +73,9 @@ def draft_from_file(publisher: Publisher, prover: Prover, name: str) -> Draft:
         faults += _signing_faults(contract.card)
     known = lint_contract(published, state.publishing.url)[1] if warnings else []
     changes, needs = compare_content(published, contract, prover), _needs(publisher, agent, state)
+    if old := state.old_majors.get(major_path(contract.card)):  # the draft would replace that one too
+        against_old = compare_content(publisher.contract(agent, old.revision), contract, prover)
+        changes = ranked(changes + [each for each in against_old if each.level.at_least(Level.REVIEW)])
     new = [each for each in warnings if each not in known]
     return Draft(name, contract, published, state.contracts[-1], changes, faults, warnings, needs, new_warnings=new)
 
@@ -68,7 +92,7 @@ def draft_of_rollback(publisher: Publisher, prover: Prover, name: str) -> Draft:
         in_file, _ = read_contract(state.publishing)
     before, latest = state.contracts[-2:]
     faults = _signing_faults(earlier.card) if state.keys else []
-    held = _digest(in_file.body)
+    held = contract_digest(in_file)
     return Draft(name, earlier, published, latest, changes, faults, needs=needs, rollback_to=before, holds_back=held)
 
 
@@ -87,7 +111,7 @@ def follow_source(publisher: Publisher, prover: Prover, name: str) -> None:
         if draft.differs and draft.compatible:
             with publisher.store.transaction():
                 state = publisher.load(name)[1]
-                if state.publishing.auto_publish and _digest(draft.contract.body) != state.held_source:
+                if state.publishing.auto_publish and contract_digest(draft.contract) != state.held_source:
                     publisher.publish(draft, reason="the file changed", who=ENGINE)
                     return
     except StoreError:

@@ -1,10 +1,11 @@
 """The gate between the operator's file and what is published. It sees contracts only, never a degrade."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from cardwatch.cards.document import JsonObject, write_json
+from cardwatch.cards.document import JsonObject, fingerprint, write_json
 from cardwatch.cards.model import Card, Finding
 from cardwatch.cards.reader import read_card
 from cardwatch.cards.urls import is_local
@@ -13,8 +14,8 @@ from cardwatch.changes.change import Change, worst
 from cardwatch.changes.needs import Need, affected
 from cardwatch.changes.rules import REMARKS, Level
 from cardwatch.changes.snapshot import Snapshot
-from cardwatch.errors import CardwatchError, NotACard, Refused
-from cardwatch.files import read_file
+from cardwatch.errors import CardwatchError, Refused
+from cardwatch.net.card_files import read_card_file
 from cardwatch.publish.limits import MAX_CARD_BYTES, MAX_SKILLS
 from cardwatch.publish.patches import with_endpoint
 from cardwatch.publish.state import Publishing
@@ -25,23 +26,27 @@ UNSIGNABLE_DIALECT = "a peer card allows no other members, so it cannot carry a 
 _REFUSING_RULES = ("secret", "listen-address")
 
 
-def read_source(source: str) -> bytes:
+def read_source(source: str) -> Snapshot:
+    """The operator's file, with the schema files beside it that it refers to."""
     if os.path.exists(source) and not os.path.isfile(source):  # reading a pipe would wait for ever
         raise CardwatchError(f"{source} is not a file that can be followed; save the card in one")
-    return read_file(source)
+    return read_card_file(source)
+
+
+def contract_digest(contract: Snapshot) -> str:
+    return hashlib.sha256(contract.body + fingerprint(contract.documents).encode()).hexdigest()
 
 
 def read_contract(publishing: Publishing) -> tuple[Snapshot, bool]:
     """The contract in the operator's file, and whether the file came signed."""
-    try:
-        card = read_card(read_source(publishing.source))
-    except NotACard as error:
-        raise CardwatchError(f"{publishing.source} is not a card: {error}") from None
+    source = read_source(publishing.source)
+    card = source.card
     if card.duplicate_members:
         raise Refused(f"{publishing.source} has the member '{card.duplicate_members[0]}' twice; keep one")
     document = with_endpoint(card, publishing.endpoint) if publishing.endpoint else card.document
     body = write_json(unsigned_part(document), compact=True)
-    return Snapshot(read_card(body), body), bool(card.document.get("signatures"))
+    contract = Snapshot(read_card(body), body, source.url if source.documents else "", source.documents)
+    return contract, bool(card.document.get("signatures"))
 
 
 def _size_faults(contract: Snapshot) -> list[str]:
@@ -69,6 +74,12 @@ def leaks(warnings: Iterable[Finding]) -> list[str]:
     return [f"{each.path}: {each.message}" for each in warnings if each.rule == "instructions"]
 
 
+def major_path(card: Card) -> str:
+    """Where the card is served once a later major has replaced it; empty without a comparable version."""
+    version = parse_version(card.version)
+    return "v" + ".".join(map(str, series(version))) if version else ""
+
+
 def bumps_major(old: Card, new: Card) -> bool:
     was, now = parse_version(old.version), parse_version(new.version)
     return bool(was and now and series(now) > series(was))
@@ -92,7 +103,7 @@ class Draft:
 
     @property
     def differs(self) -> bool:
-        return self.contract.body != self.published.body
+        return contract_digest(self.contract) != contract_digest(self.published)
 
     @property
     def level(self) -> Level | None:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import parse_json
 from cardwatch.cards.model import Dialect
-from cardwatch.cards.versions import parse_version, series
 from cardwatch.changes.change import Change, change
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.config import Config
@@ -18,10 +17,10 @@ from cardwatch.errors import CardwatchError, Refused
 from cardwatch.events import emit
 from cardwatch.home import Home
 from cardwatch.net.addresses import CARD_PATH, KEYS_PATH
-from cardwatch.publish.gate import UNSIGNABLE_DIALECT, Draft, bumps_major
+from cardwatch.publish.gate import UNSIGNABLE_DIALECT, Draft, bumps_major, major_path
 from cardwatch.publish.keyring import Keyring
 from cardwatch.publish.render import content_digest, render
-from cardwatch.publish.state import PERSON, Degrade, OldMajor, OwnedState
+from cardwatch.publish.state import NOT_READ_BACK, PERSON, Degrade, OldMajor, OwnedState
 from cardwatch.publish.webroot import WebRoot
 from cardwatch.store import Store
 from cardwatch.store.agents import OWNED, Agent, one_line
@@ -40,11 +39,6 @@ def operator() -> str:
     with suppress(KeyError, OSError):
         return os.environ.get("SUDO_USER") or getpass.getuser()
     return "unknown"
-
-
-def _major_path(version_label: str) -> str:
-    version = parse_version(version_label)
-    return "v" + ".".join(map(str, series(version))) if version else ""
 
 
 @dataclass
@@ -81,6 +75,7 @@ class Publisher:
     def republishing(self, name: str, action: str, reason: str = "", who: str = "") -> Iterator[Editing]:
         """Change a card's state; what is served follows from it."""
         with self.noting(name) as editing:
+            editing.state.drop_what_has_ended(editing.now)  # with no engine, no timer has
             yield editing
             self._serve(editing)
             record = Publication(
@@ -104,7 +99,7 @@ class Publisher:
             -_DIGESTS_REMEMBERED:
         ]
         state.unwritten, state.misses = bool(state.publishing.to), 0
-        state.live, state.live_detail = "unconfirmed", "not read back yet"
+        state.live, state.live_detail = "unconfirmed", NOT_READ_BACK
         degraded = bool(state.degrades) or contract.card.availability.degraded
         self.store.skills.index(agent.id, agent.name, contract.card)
         self.store.agents.show_card(agent.id, contract, revision=state.contracts[-1], changed_at=editing.now)
@@ -132,7 +127,8 @@ class Publisher:
                 root.withdraw(path for path in state.written if path not in served)
                 state.unwritten, state.written = False, list(served)
             except OSError as error:
-                failure = change("publish-failed", "", f"cannot write to {state.publishing.to}: {error.strerror}")
+                cause = f"cannot write to {state.publishing.to}: {error.strerror}; check the path and its permissions"
+                failure = change("publish-failed", "", cause)
                 state.unwritten, state.live_detail = True, failure.summary
             self.mirror(editing, "publish-failed", failure)
 
@@ -155,8 +151,8 @@ class Publisher:
         if bumps_major(draft.published.card, draft.contract.card):
             sunset = editing.now + self.config.deprecation_window
             old = OldMajor(draft.published_revision, editing.now, sunset)
-            state.old_majors[_major_path(draft.published.card.version)] = old
-        state.old_majors.pop(_major_path(draft.contract.card.version), None)
+            state.old_majors[major_path(draft.published.card)] = old
+        state.old_majors.pop(major_path(draft.contract.card), None)
 
     def publish(
         self, draft: Draft, *, confirmed: bool = False, override: str = "", reason: str = "", who: str = ""

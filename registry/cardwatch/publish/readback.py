@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from cardwatch.cards.document import parse_json
+from cardwatch.cards.document import Json, parse_json
+from cardwatch.cards.reader import read_document
 from cardwatch.cards.urls import origin_of
 from cardwatch.changes.change import change
 from cardwatch.errors import CardwatchError, NotACard
@@ -14,7 +15,7 @@ from cardwatch.net.addresses import CARD_PATH, KEYS_PATH, card_url
 from cardwatch.net.failures import FetchError
 from cardwatch.publish.publisher import Publisher
 from cardwatch.publish.render import content_digest
-from cardwatch.publish.state import OwnedState
+from cardwatch.publish.state import NOT_READ_BACK, OwnedState
 from cardwatch.publish.webroot import WebRoot
 from cardwatch.store.agents import one_line
 from cardwatch.text import listing
@@ -26,6 +27,8 @@ LIVE, WAITING, UNCONFIRMED, NOT_SERVED = "live", "waiting", "unconfirmed", "not 
 MISSES_UNTIL_ALERT = 3
 _ENGINE_PATIENCE = 3.0
 _TIME_LIMIT = 5.0
+_JUST_NOW = 2.0
+_READ_BACK_PATIENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Confirmation:
     detail: str
 
 
-async def _fetch(fetcher: "Fetcher", url: str) -> object:
+async def _fetch(fetcher: "Fetcher", url: str) -> Json:
     reply = await fetcher.request("GET", url, headers={}, time_limit=_TIME_LIMIT)
     reply.ensure_success()
     return parse_json(reply.body)
@@ -66,7 +69,9 @@ async def look(fetcher: "Fetcher", state: OwnedState) -> Sighting:
     """Through any cache on the way, as a caller would."""
     url, kids = card_url(state.publishing.url), {key.kid for key in state.keys}
     try:
-        digest = content_digest(await _fetch(fetcher, url))
+        document = await _fetch(fetcher, url)
+        if (digest := content_digest(document)) not in state.recent_digests:
+            read_document(document)  # an error page in JSON is no card that is worth waiting for
     except NotACard as error:
         return Sighting(problem=str(error), absent=True)
     except CardwatchError as error:
@@ -88,6 +93,22 @@ def served_by_engine(publisher: Publisher, names: Iterable[str], address: str) -
             time.sleep(0.01)
         served.add(name)
     return served
+
+
+def seen_live_by_engine(publisher: Publisher, names: Iterable[str]) -> dict[str, Confirmation]:
+    """An engine reads back each card that was just published, and sooner than a command can load an HTTP client."""
+    started, deadline = time.time(), time.monotonic() + _READ_BACK_PATIENCE
+    seen = {}
+    for name in names:
+        agent, state = publisher.load(name)
+        if abs(started - (agent.changed_at or 0)) > _JUST_NOW:
+            continue
+        while state.live_detail == NOT_READ_BACK and time.monotonic() < deadline:
+            time.sleep(0.005)
+            state = publisher.load(name)[1]
+        if state.live == LIVE:
+            seen[name] = Confirmation(name, LIVE, state.live_detail)
+    return seen
 
 
 def _verdict(name: str, state: OwnedState, engine: str, sighting: Sighting | None) -> tuple[str, str]:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from cardwatch.cards.document import JsonObject
 
 PERSON, PROBE = "person", "probe"
+NOT_READ_BACK = "not read back yet"
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class OwnedState:
     misses: int = 0  # read-backs in a row that did not find the card at its public address
     unwritten: bool = False  # the web root is behind the database
     written: list[str] = field(default_factory=list)  # the paths that we have put in the web root
+
+    def drop_what_has_ended(self, now: float) -> None:
+        self.degrades = {by: each for by, each in self.degrades.items() if not each.until or each.until > now}
+        self.old_majors = {path: each for path, each in self.old_majors.items() if each.sunset > now}
 
     def to_json(self) -> JsonObject:
         return asdict(self)

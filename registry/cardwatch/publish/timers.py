@@ -32,9 +32,7 @@ def next_timer(state: OwnedState, rotation: float) -> float:
 def _end_what_is_over(publisher: Publisher, name: str, now: float) -> None:
     if reason := _due(_ends(publisher.load(name)[1]), now):
         with publisher.republishing(name, "timer", reason, ENGINE) as editing:
-            state = editing.state
-            state.degrades = {by: each for by, each in state.degrades.items() if not each.until or each.until > now}
-            state.old_majors = {path: each for path, each in state.old_majors.items() if each.sunset > now}
+            editing.state.drop_what_has_ended(now)
 
 
 def _turn_keys(publisher: Publisher, name: str, now: float) -> None:

@@ -109,10 +109,15 @@ def own(
     from cardwatch.publish.state import Publishing
 
     publishing = _with_options(
-        Publishing(file), health_every, url=url, to=to, endpoint=endpoint, auto_publish=auto_publish
-    )
-    publishing = _with_options(
-        publishing, None, health_url=health_url, degrade_after=degrade_after, restore_after=restore_after
+        Publishing(file),
+        health_every,
+        url=url,
+        to=to,
+        endpoint=endpoint,
+        auto_publish=auto_publish,
+        health_url=health_url,
+        degrade_after=degrade_after,
+        restore_after=restore_after,
     )
     with open_registry() as registry:
         leaks = registry.owned.likely_leaks(publishing)
@@ -144,11 +149,12 @@ def configure(
     """Change where a card of ours comes from and goes to. A new file or endpoint awaits `publish`."""
     with open_registry() as registry:
         publishing = _with_options(
-            registry.owned.state(name).publishing, health_every, source=file, url=url, to=to, endpoint=endpoint
-        )
-        publishing = _with_options(
-            publishing,
-            None,
+            registry.owned.state(name).publishing,
+            health_every,
+            source=file,
+            url=url,
+            to=to,
+            endpoint=endpoint,
             auto_publish=auto_publish,
             health_url=health_url,
             degrade_after=degrade_after,
