@@ -90,6 +90,7 @@ def test_adding_twice_makes_one_channel_and_removing_deletes_its_url(cardwatch, 
     ("arguments", "cause"),
     [
         ([f"http://127.0.0.1:99999/{TOKEN}"], "not a valid http(s) URL"),
+        ([f"http://[{TOKEN}"], "not a valid http(s) URL"),
         ([f"https:///{TOKEN}"], "not a valid http(s) URL"),
         ([f"http://127.0.0.1/\n{TOKEN}"], "one line"),
         ([f"slak://{TOKEN}"], "apprise URL"),

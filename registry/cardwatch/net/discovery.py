@@ -133,8 +133,9 @@ class _Search:
         statuses = {failure.status for failure in self._failures.values()}
         status = next((each for each in (NEEDS_CREDENTIALS, NOT_A_CARD) if each in statuses), UNREACHABLE)
         tried = "; ".join(f"{shorten(url, 300)} ({failure})" for url, failure in self._failures.items())
+        advice = "" if status == NEEDS_CREDENTIALS else "; check the address, and that the agent is up"
         return FetchError(
-            f"no card found for {address.domain or address.url} ({status}); tried {tried}",
+            f"no card found for {address.domain or address.url} ({status}); tried {tried}{advice}",
             status,
             retry_after=max(failure.retry_after for failure in self._failures.values()),
         )

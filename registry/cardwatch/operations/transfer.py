@@ -191,7 +191,8 @@ class Transfer(Operations):
             try:
                 reply = self._context.online(lambda fetcher: _fetch_source(fetcher, name, access))
             except CardwatchError as error:
-                raise CardwatchError(f"cannot fetch {name}: {error}") from None
+                advice = "" if ";" in str(error) else "; check the address"
+                raise CardwatchError(f"cannot fetch {name}: {error}{advice}") from None
             body, source, defaults = (
                 reply.body,
                 Source(reply.url, reply.reach),

@@ -12,6 +12,7 @@ from cardwatch.cards.urls import as_ip
 from cardwatch.errors import CardwatchError
 from cardwatch.net.failures import FetchError
 from cardwatch.net.fetch import Fetcher
+from cardwatch.net.routes import Routes
 from cardwatch.watch.notify.destination import Destination, Undelivered
 
 # These hand out https URLs, but refuse any JSON that is not in their own form.
@@ -23,9 +24,10 @@ _CHAT_HOSTS = re.compile(
 def _parse(url: str) -> httpx.URL:
     try:
         parsed = httpx.URL(url)
-        if parsed.host and (parsed.port or 0) < 65536 and " " not in url:
+        Routes().find(str(parsed.copy_with(userinfo=b"")))
+        if " " not in url:
             return parsed
-    except (httpx.InvalidURL, ValueError):
+    except (httpx.InvalidURL, ValueError, FetchError):
         pass
     raise CardwatchError("that is not a valid http(s) URL; write it like https://example.com/hook")
 
