@@ -109,7 +109,7 @@ async def test_retries_back_off_and_honour_retry_after(registry, hook, post, cou
     for answer in [*[503] * 8, Page(status=429, headers={"Retry-After": "300"})]:
         hook.answer, before = answer, time.time()
         await courier.deliver_once()
-        due = registry.store.outbox.waiting(1, 1)[0].due
+        due = registry.store.outbox.least_tried_after(1, 0, 1)[0].due
         waits.append((due - time.time(), due - before))
         skip(due - time.time())
     assert all(

@@ -186,7 +186,7 @@ def test_rollback_shows_what_it_breaks_and_keeps_the_degrade_and_keys(desk):
     card = desk.registry.agents.snapshot("desk")
     assert (card.card.version, card.card.availability.reason, card.verdict.trust) == ("1.2.0", "storm", "verified")
     assert (desk.state.keys, card.body) == (keys, desk.file().read_bytes())
-    assert not (desk.root / "v1").exists()
+    assert desk.served(f"/v1{CARD}")["capabilities"] == card.card.document["capabilities"]
     assert desk.registry.owned.publications("desk")[0][2:4] == ("rollback", "bad release")
 
 

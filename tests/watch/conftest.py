@@ -50,4 +50,4 @@ def peer(registry, site):
 def sent(registry):
     """The messages that wait for a channel with the default routing."""
     channel = registry.notifications.add("http://127.0.0.1:9/never-contacted")
-    return lambda: [letter.message for letter in registry.store.outbox.waiting(channel.id, 1000)]
+    return lambda: [letter.message for letter in registry.store.outbox.least_tried_after(channel.id, 0, 1000)]

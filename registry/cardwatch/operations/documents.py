@@ -17,8 +17,8 @@ from cardwatch.errors import CardwatchError
 from cardwatch.files import read_file
 from cardwatch.net.access import NO_ACCESS, Access
 from cardwatch.net.addresses import parse_address
+from cardwatch.net.card_files import FOLDER_URL, read_card_file, read_schema_file
 from cardwatch.net.policy import Reach
-from cardwatch.operations.card_files import FOLDER_URL, read_card_file, read_schema_file
 from cardwatch.operations.context import Operations
 from cardwatch.trust.verify import verify
 

@@ -152,7 +152,9 @@ class Publisher:
             sunset = editing.now + self.config.deprecation_window
             old = OldMajor(draft.published_revision, editing.now, sunset)
             state.old_majors[major_path(draft.published.card)] = old
-        state.old_majors.pop(major_path(draft.contract.card), None)
+        # Callers may have moved to this major's own path, so that follows the current contract until its sunset.
+        if again := state.old_majors.get(path := major_path(draft.contract.card)):
+            state.old_majors[path] = replace(again, revision=state.contracts[-1])
 
     def publish(
         self, draft: Draft, *, confirmed: bool = False, override: str = "", reason: str = "", who: str = ""

@@ -48,8 +48,11 @@ def render(state: OwnedState, contract_of: Callable[[int], Card], keys: Sequence
     """Every document to serve, by path below the card's base URL, each key set ahead of its card."""
     contracts = {"": contract_of(state.contracts[-1])}
     for path, major in state.old_majors.items():
-        deprecated = with_deprecation(contract_of(major.revision), major, successor_url(state))
-        contracts[f"/{path}"] = read_document(deprecated)
+        old = contract_of(major.revision)
+        current_again = major.revision == state.contracts[-1]
+        contracts[f"/{path}"] = (
+            old if current_again else read_document(with_deprecation(old, major, successor_url(state)))
+        )
     served = {}
     for base, contract in contracts.items():
         document = overlaid(contract, state)

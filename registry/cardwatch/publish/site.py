@@ -13,7 +13,9 @@ from cardwatch.store import Store
 
 def _sunset_headers(state: OwnedState, path: str) -> Headers:
     major = state.old_majors.get(path.split("/")[1])
-    return sunset_headers(major.deprecated, major.sunset, successor_url(state)) if major else []
+    if major is None or major.revision == state.contracts[-1]:
+        return []
+    return sunset_headers(major.deprecated, major.sunset, successor_url(state))
 
 
 def _hosts(state: OwnedState) -> set[bytes]:

@@ -57,10 +57,6 @@ class Outbox(Table):
         rows = self._db.rows(sql, channel_id, *parameters)
         return [Letter(id_, json.loads(message), *facts) for id_, message, *facts in rows]
 
-    def waiting(self, channel_id: int, most: int) -> list[Letter]:
-        """Oldest first."""
-        return self._letters(channel_id, "ORDER BY id LIMIT ?", most)
-
     def _passed_up_to(self, channel_id: int) -> int:
         return int(self._db.setting(_last_passing(channel_id)) or 0)
 
