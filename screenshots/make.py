@@ -8,6 +8,7 @@ import re
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
 import resvg_py
 
@@ -82,7 +83,10 @@ async def shoot(registry, name, folder):
 
 
 def main(names):
-    with running_demo(played=True) as registry:
+    with (
+        running_demo(played=True) as registry,
+        mock.patch.object(Path, "home", lambda: registry.home.path.parent),  # for the path in the header
+    ):
         engine = ChildEngine(registry, "127.0.0.1:0")
         engine.ensure()
         try:

@@ -1,19 +1,17 @@
-"""The dashboard on a real terminal, with 10,000 peers while the engine sweeps."""
+"""The dashboard on a real terminal: with 10,000 peers while the engine sweeps, then at other large inputs.
 
-import contextlib
-import fcntl
-import os
-import pty
-import select
+Each time runs from the key until what it asked for is drawn.
+"""
+
+import re
 import statistics
-import struct
-import subprocess
 import sys
-import termios
 import time
 
 from cardwatch import Registry
+from cardwatch_tui.live.fleet import Fleet
 from tests.benchmarks.engine import spread_schedule
+from tests.benchmarks.features import add_revisions, large_card
 from tests.benchmarks.fleet import generated_card, served_fleet
 from tests.benchmarks.measure import (
     ALTERNATIVES,
@@ -26,105 +24,115 @@ from tests.benchmarks.measure import (
     report,
 )
 from tests.support.servers import free_port
+from tests.support.terminal import terminal
 
 PEERS = 10_000
-_QUIET = 0.12
+_BACKSPACE = "\x7f"
+_PEER_ROW = "● ok .* unsigned +4 "
 
 
-class Terminal:
-    def __init__(self, process, screen):
-        self.process, self._screen = process, screen
-
-    def _chunks(self, patience):
-        while select.select([self._screen], [], [], patience)[0]:
-            yield os.read(self._screen, 1 << 16)
-
-    def wait_for(self, text):
-        seen = b""
-        for chunk in self._chunks(30):
-            seen = seen[-len(text) :] + chunk
-            if text.encode() in seen:
-                return
-        raise AssertionError(f"the screen never showed {text!r}")
-
-    def settle(self, patience=_QUIET):
-        for _ in zip(range(1000), self._chunks(patience), strict=False):
-            pass
-
-    def seconds_to_frame(self, keys, text="\x1b["):
-        """From the key until the text, or by default anything, is drawn."""
-        self.settle()
-        started = time.perf_counter()
-        os.write(self._screen, keys.encode())
-        self.wait_for(text)
-        return time.perf_counter() - started
+def _cursor_on(text):
+    return f"▌.* {re.escape(text)} "
 
 
-@contextlib.contextmanager
-def terminal(*command, env):
-    screen, inner = pty.openpty()
-    fcntl.ioctl(inner, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
-    env = env | {"TERM": "xterm-256color", "COLUMNS": "200", "LINES": "50"}
-    with subprocess.Popen(command, stdin=inner, stdout=inner, stderr=inner, env=env, start_new_session=True) as process:
-        try:
-            yield Terminal(process, screen)
-        finally:
-            process.kill()
-    for descriptor in (screen, inner):
-        os.close(descriptor)
+def _first_frames(env, first_row):
+    """In turns, so that both meet the same load."""
 
-
-def _first_frame(*command, text, env):
-    def once():
+    def once(command, pattern):
         started = time.perf_counter()
         with terminal(*command, env=env) as screen:
-            screen.wait_for(text)
+            screen.wait_for(pattern)
             return time.perf_counter() - started
 
-    return statistics.median(once() for _ in range(5))
+    empty = [sys.executable, ALTERNATIVES / "empty_app.py"]
+    pairs = [(once([CARDWATCH], _cursor_on(first_row)), once(empty, "ready")) for _ in range(7)]
+    return map(statistics.median, zip(*pairs, strict=True))
 
 
-def _idle_share(screen, seconds=15):
-    screen.settle(1)
-    before, end = cpu_seconds(screen.process.pid), time.monotonic() + seconds
-    while time.monotonic() < end:
-        screen.settle()
-    return (cpu_seconds(screen.process.pid) - before) / seconds
+def _idle_share(screen, seconds=20):
+    screen.settle(2, 2)
+    before, started = cpu_seconds(screen.process.pid), time.monotonic()
+    screen.settle(seconds, seconds)
+    return (cpu_seconds(screen.process.pid) - before) / (time.monotonic() - started)
 
 
-def _keys(screen):
-    yield "moving", [screen.seconds_to_frame("j") for _ in range(60)]
-    screen.seconds_to_frame("/")
-    yield "filtering", [screen.seconds_to_frame(key) for key in ("a2.harb" + "\x7f" * 7 + "12" + "\x7f" * 2) * 3]
-    screen.seconds_to_frame("\r")
-    yield "switching view", [screen.seconds_to_frame(key) for key in "2341" * 10]
+def _filtering(screen, peers):
+    """Each key changes which peers are listed."""
+    words, typed = list(map(Fleet().words_of, peers)), ""
+    screen.seconds_to_draw("/", "inverts")
+    for key in "".join(digits + _BACKSPACE * 3 for digits in ("345", "968", "853", "496", "639", "584", "938", "465")):
+        typed = typed[:-1] if key == _BACKSPACE else typed + key
+        count = f"{sum(typed in each for each in words):,}/" if typed else ""
+        yield screen.seconds_to_draw(key, f"Peers {count}{PEERS:,} ", _PEER_ROW)
+    screen.seconds_to_draw("\r", "faults")
+
+
+def _keys(screen, peers):
+    yield "moving", [screen.seconds_to_draw("j", _cursor_on(peer.name)) for peer in peers[1:81]]
+    yield "filtering", list(_filtering(screen, peers))
+    views = {"2": "▌.* breaking", "3": "No card of ours", "4": "▌.* Takes one", "1": _PEER_ROW}
+    yield "switching view", [screen.seconds_to_draw(*view) for view in list(views.items()) * 25]
+
+
+def _opening_large_alerts(screen, alerts):
+    """Each key moves to another alert, while the one before is still being read and compared."""
+    report("the diff of two 1 MiB cards is on screen", screen.seconds_to_draw("2", "Diff  revision 1 → 2"))
+    during = [screen.seconds_to_draw("j", f"· alert {alert.id} ", "▌") for alert in alerts[1:31]]
+    report("slowest key while alerts of two 1 MiB cards open", max(during))
+    screen.seconds_to_draw("1", _PEER_ROW)
+
+
+def _many_peers(fleet, home):
+    env = fleet.environment(home)
+    fleet.put(1, generated_card(1, skills=2000, description="x" * 400_000))
+    fleet.enrol(home, PEERS)
+    fleet.put(1, generated_card(3, skills=2000, description="y" * 400_000))
+    process_seconds(CARDWATCH, "poll", env=env)
+    with Registry(home) as registry:
+        peers, alerts = registry.agents.all(), registry.alerts.inbox()
+        spread_schedule(registry, 60)
+    with engine(home, free_port(), env=env):
+        time.sleep(6)
+        ours, empty = _first_frames(env, peers[0].name)
+        beside("first frame with peers on it", ours, "an empty Textual app", empty)
+        with terminal(CARDWATCH, env=env) as screen:
+            screen.wait_for("Open alerts")
+            report("while no card changes", f"{_idle_share(screen):.1%}", "of a core")
+            _opening_large_alerts(screen, alerts)
+            for work, times in _keys(screen, peers):
+                report(f"key to frame, {work}: p95", percentile(times, 0.95))
+
+
+def _large_inputs(fleet, home):
+    env = fleet.environment(home)
+    for skills in (11, 1):
+        for number in range(1000):
+            fleet.put(number, generated_card(number, skills))
+        fleet.put(1000, large_card(2000))
+        fleet.enrol(home, 1001)
+    with Registry(home) as registry:
+        first, *_, large = registry.agents.all()
+        add_revisions(registry, first.name, 4998)
+        alerts = registry.alerts.inbox()
+    with terminal(CARDWATCH, "--read-only", env=env) as screen:
+        screen.wait_for("Open alerts")
+        for work, keys, *patterns in (
+            ("open a timeline of 5,000 revisions", "hh", "▌ +5000 ", "Revision 4999 → 5000"),
+            ("compare its first and last", "\r G", "Revision 1 → 5000"),
+            ("open an inbox of 10,000 alerts", "2", "Alerts 10,000 ", "▌.* breaking"),
+            ("go to its last alert", "G", f"· alert {alerts[-1].id} ", "Diff"),
+            ("filter it", "/!9", "Alerts [0-9,]+/10,000 ", "▲ breaking"),
+            ("", "\r1", "Peers 1,001 "),
+            ("", "ll", "Open alerts"),
+            ("open a card of 2,000 skills", "G", _cursor_on(large.name), "and 1,988 more"),
+            ("list its skills, with the first schema", "l", "DESCRIPTION", "count +integer"),
+        ):
+            taken = screen.seconds_to_draw(keys, *patterns)
+            if work:
+                report(work, taken)
 
 
 def run(folder):
-    home = folder / "home"
-    with served_fleet(folder) as fleet, Registry(home) as registry:
-        env = fleet.environment(home)
-        fleet.put(1, generated_card(1, skills=2000, description="x" * 400_000))
-        fleet.enrol(home, PEERS)
-        fleet.put(1, generated_card(3, skills=2000, description="y" * 400_000))
-        process_seconds(CARDWATCH, "poll", env=env)
-        first_row = registry.agents.all()[1].name
-        empty = _first_frame(sys.executable, ALTERNATIVES / "empty_app.py", text="ready", env=env)
-        spread_schedule(registry, 60)
-        with engine(home, free_port(), env=env):
-            time.sleep(6)
-            beside(
-                "first frame with peers on it",
-                _first_frame(CARDWATCH, text=first_row, env=env),
-                "an empty Textual app",
-                empty,
-            )
-            with terminal(CARDWATCH, env=env) as screen:
-                screen.wait_for(first_row)
-                report("while no card changes", f"{_idle_share(screen):.1%}", "of a core")
-                screen.seconds_to_frame("2")
-                during = [screen.seconds_to_frame(key) for key in "jk" * 15]
-                report("slowest key while alerts of two 1 MiB cards open", max(during))
-                screen.seconds_to_frame("1")
-                for work, times in _keys(screen):
-                    report(f"key to frame, {work}: p95", percentile(times, 0.95))
+    with served_fleet(folder) as fleet:
+        _many_peers(fleet, folder / "many")
+        _large_inputs(fleet, folder / "large")

@@ -1,17 +1,21 @@
 import json
+from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cardwatch.cards.document import parse_json
 from cardwatch.text import visible
+from cardwatch.trust.jws import PrivateKey
+from cardwatch_tui.drawing.advice import advice
 from cardwatch_tui.drawing.alignment import align
 from cardwatch_tui.drawing.card import auth_lines, card_lines, skill_lines
-from cardwatch_tui.drawing.diff import diff_lines, marked_words, snapshot_rows
+from cardwatch_tui.drawing.diff import card_rows, diff_lines, marked_words, snapshot_rows
 from cardwatch_tui.drawing.document import harmless_json, numbered, pretty
 from cardwatch_tui.drawing.lines import fit, width_of, wrap
 from cardwatch_tui.drawing.schema import schema_lines
-from tests.support.cards import arguments, snapshot
+from tests.support.cards import arguments, card_v1, snapshot
 
 TEXT = st.text('ab \x1b版🚢\u0301א"\\', max_size=40)
 LINES = st.lists(st.tuples(TEXT, st.just("")), max_size=4)
@@ -100,3 +104,30 @@ def test_real_cards_and_their_changes_are_drawn_within_the_width(shared_data):
         pages = [card_lines(card, 76), auth_lines(card, 76), diff_lines(snapshot_rows(old, new), 76)]
         pages += [skill_lines(card, each, (each.input_schema, each.output_schema), (), 76) for each in card.skills]
         assert all(width_of(line) <= 76 for page in pages for line in page), folder.name
+
+
+def test_a_signature_is_diffed_by_its_header_and_a_digest():
+    key = PrivateKey.generate()
+    old, new = ({"signatures": [key.sign(payload), "junk", {"protected": "?"}]} for payload in (b"old", b"new"))
+    rows = card_rows(old, new)
+    assert [row.new[:20] for row in rows if row.changed] == ['"signature": "(diges']
+    assert {f'"kid": "{key.kid}"', '"junk"', '"protected": "?"'} <= {row.new for row in rows}
+
+
+def test_every_address_that_a_card_names_is_shown():
+    card = replace(snapshot(card_v1()).card, other_urls=("https://spare.test/a2a",))
+    assert "also names https://spare.test/a2a" in drawn(card_lines(card, 80))
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "worded"),
+    [
+        ("use --header NAME=env:VAR", {"header": "Headers"}, "use “Headers”"),
+        ("for a private CA give --ca FILE", {}, "for a private CA give the peer a “CA file” (e in Peers)"),
+        ("no such agent 'x'; see `cardwatch list`", {}, "no such agent 'x'"),
+        ("if that is right, use `cardwatch accept tax`", {}, "if that is right, use A in Alerts"),
+        ("the argument --url is gone", {}, "the argument --url is gone"),
+    ],
+)
+def test_a_next_step_names_a_key_or_a_field(text, labels, worded):
+    assert advice(text, labels) == worded

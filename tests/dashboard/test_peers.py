@@ -156,3 +156,58 @@ async def test_each_tab_shows_its_side_of_the_card(registry, peers):
         await operator.see('"name": "Ferry Desk",')
         await operator.press("escape")
         await operator.see("Peers 1")
+
+
+async def test_an_edit_saves_what_was_typed_and_keeps_what_changed_meanwhile(registry, peers):
+    await peers.add("alpha")
+    async with dashboard(registry, SMALL) as operator:
+        await operator.press("e")
+        await operator.see("Client cert", "Rule levels", "Needs  ", "Save")
+        await operator.elsewhere(registry.peers.edit, "alpha", settings=Settings(labels=("meanwhile",)))
+        await operator.click_on("its private key")
+        await operator.type("key.pem")
+        await operator.press("enter")
+        await operator.see("give “Client cert”")
+        await operator.press("ctrl+u", "tab")
+        await operator.type("0.3")
+        await operator.click_on("such as agent-renamed")
+        await operator.type("skill-removed=review")
+        await operator.press("enter")
+        await operator.told("Saved alpha")
+    wanted = Settings(labels=("meanwhile",), a2a_version="0.3", levels={"skill-removed": "review"})
+    assert registry.agents.get("alpha").settings == wanted
+
+
+async def test_an_export_asks_before_it_replaces_a_file(registry, peers, tmp_path, monkeypatch):
+    await peers.add("alpha")
+    monkeypatch.chdir(tmp_path)
+    (file := tmp_path / "peers.toml").write_text("mine")
+    async with dashboard(registry) as operator:
+        await operator.press("E")
+        await operator.see("Export peers")
+        await operator.press("enter")
+        await operator.see("again")
+        assert file.read_text() == "mine"
+        await operator.press("enter")
+        await operator.told("Wrote")
+    assert file.read_text() == registry.transfer.export()
+
+
+async def test_a_peer_that_wants_credentials_is_told_where_they_go(registry, peers):
+    await peers.add("alpha", booking(description="word " * 5000))
+    await peers.change("alpha", card_v1("book", description="word " * 5000))
+    await peers.change("alpha", {}, status=401)
+    async with dashboard(registry) as operator:
+        await operator.see("“Headers”", "Open alerts")
+        assert "--header" not in operator.text
+
+
+async def test_a_burst_of_keys_reaches_the_fields_in_order(registry, peers):
+    await peers.add("alpha")
+    label = "typed-faster-than-it-is-drawn" * 5
+    async with dashboard(registry) as operator:
+        await operator.press("e")
+        await operator.see("Edit alpha")
+        await operator.type(f"\t\t{label}\r")
+        await operator.told("Saved alpha")
+    assert registry.agents.get("alpha").settings.labels == (label,)

@@ -53,7 +53,7 @@ def test_it_shows_a_break_and_leaves_nothing_behind(cardwatch, tmp_path, home, s
         return shown
 
     eventually(lambda: b"shipping" in screen() and b"breaking" in shown, 60)
-    with Registry(next(scratch.glob("*/home")), read_only=True) as registry:
+    with Registry(next(scratch.glob("*/demo")), read_only=True) as registry:
         eventually(lambda: screen() and registry.engine().address, 60)
 
     if ending == "ctrl+c":

@@ -12,6 +12,7 @@ from cardwatch_tui.app import CardwatchApp
 from tests.support.cards import arguments, card_v1, skill
 
 WIDE, SMALL = (170, 40), (80, 24)
+_NAMED_KEYS = {"\t": "tab", "\r": "enter"}
 
 
 class Operator:
@@ -62,7 +63,7 @@ class Operator:
     async def type(self, text):
         """Much quicker than pressing each key in turn."""
         for character in text:
-            self.app.post_message(events.Key(_character_to_key(character), character))
+            self.app.post_message(events.Key(_NAMED_KEYS.get(character) or _character_to_key(character), character))
         await self.pilot.pause()
 
     async def click_on(self, text, **options):

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, ClassVar
@@ -22,6 +23,8 @@ from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Lines
 
 _SECONDS_BETWEEN_ENGINE_CHECKS = 1.0
+_COLLECTION_THRESHOLDS = (2000, 3, 300)  # small collections fit between frames; a full one is rare
+_SECONDS_A_THREAD_MAY_RUN = 0.0005  # drawing waits this long behind a busy thread after each of its system calls
 
 
 def _agent_commands() -> type[Provider]:
@@ -45,6 +48,7 @@ class CardwatchApp(App[None]):
         self._engine = ChildEngine(registry, listen) if manage_engine and not registry.read_only else None
         self._ask_before_quitting, self._asking = ask_before_quitting, False
         self.backend = Backend(registry, manages_engine=self._engine is not None)
+        self._thresholds, self._switch_interval = gc.get_threshold(), sys.getswitchinterval()
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
         wanted = os.environ.get("TEXTUAL_THEME") or themes.remembered(registry.home.path)
@@ -58,6 +62,8 @@ class CardwatchApp(App[None]):
 
     def on_ready(self) -> None:
         gc.freeze()  # a full collection through thousands of agents would delay a frame
+        gc.set_threshold(*_COLLECTION_THRESHOLDS)
+        sys.setswitchinterval(_SECONDS_A_THREAD_MAY_RUN)
         self._keep_engine()
 
     @flow()
@@ -69,6 +75,8 @@ class CardwatchApp(App[None]):
 
     def on_unmount(self) -> None:
         gc.unfreeze()
+        gc.set_threshold(*self._thresholds)
+        sys.setswitchinterval(self._switch_interval)
         engine, self._engine = self._engine, None
         self.backend.threads.close()
         if engine:

@@ -102,7 +102,7 @@ def running_demo(*, played: bool = False) -> Iterator[Registry]:
         tempfile.TemporaryDirectory(prefix="cardwatch-demo-") as folder,
         _without_proxies(),
         host.serving(),
-        Registry(Path(folder) / "home") as registry,
+        Registry(Path(folder) / "demo") as registry,
     ):
         world = _World(Path(folder), host, registry)
         for agent in ours:

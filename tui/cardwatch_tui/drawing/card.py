@@ -7,15 +7,17 @@ from cardwatch.cards.model import Card, Finding, Skill
 from cardwatch.changes.needs import Need
 from cardwatch.store.agents import Agent
 from cardwatch.store.alerts import Alert
+from cardwatch.store.settings import Settings
 from cardwatch.text import brief, listing, plural
 from cardwatch.times import format_duration
 from cardwatch.trust.verdict import Trust, Verdict
+from cardwatch_tui.drawing.advice import advice, headline
 from cardwatch_tui.drawing.badges import badge, clock
 from cardwatch_tui.drawing.lines import BLANK, Line, facts, fit, heading, joined, prose, width_of, wrap
 from cardwatch_tui.drawing.schema import schema_lines
 from cardwatch_tui.wording import availability_words, endpoint_words, requirement_words, scheme_words, skill_traits
 
-_SKILLS_IN_OVERVIEW = 12
+_SKILLS_IN_OVERVIEW, _ALERTS_IN_OVERVIEW = 12, 8
 _TRUST_MEANINGS = {
     Trust.VERIFIED: "The signature holds, and covers all that matters on the card.",
     Trust.PARTIAL: "The signature holds, but leaves meaningful content out.",
@@ -29,7 +31,7 @@ _TRUST_MEANINGS = {
 def title_lines(agent: Agent, width: int) -> Iterator[Line]:
     title = [(agent.title or agent.name, "bold"), (f" {agent.version}" if agent.version else "", "muted")]
     yield from wrap(joined([title, badge(agent.status), badge(agent.trust)], "   "), width)
-    yield from prose(agent.problem, width, "error")
+    yield from prose(advice(agent.problem), width, "error")
 
 
 def need_words(need: Need) -> str:
@@ -54,11 +56,17 @@ def need_lines(needs: Sequence[Need], width: int) -> Iterator[Line]:
 def alert_lines(alerts: Sequence[Alert], width: int) -> Iterator[Line]:
     if alerts:
         yield from heading("Open alerts", width, "v shows them")
-    for alert in alerts:
+    for alert in alerts[:_ALERTS_IN_OVERVIEW]:
         level = [*badge(alert.change.level), ("  ", "")]
-        yield from wrap([(alert.change.summary, "")], width, level)
+        yield from wrap([(headline(alert), "")], width, level)
         if alert.affects:
             yield from wrap([(f"hits {listing(alert.affects)}", "warning")], width, fit(BLANK, width_of(level)))
+    if more := len(alerts[_ALERTS_IN_OVERVIEW:]):
+        yield [(f"and {more:,} more", "muted")]
+
+
+def skill_gist(skill: Skill) -> str:
+    return " ".join((skill.description or skill.name)[:500].split())
 
 
 def card_lines(card: Card, width: int) -> Iterator[Line]:
@@ -66,8 +74,7 @@ def card_lines(card: Card, width: int) -> Iterator[Line]:
     shown = card.skills[:_SKILLS_IN_OVERVIEW]
     names = min(max((len(skill.id) for skill in shown), default=0), width // 3)
     for skill in shown:
-        about = " ".join((skill.description or skill.name)[:500].split())
-        yield fit([*fit([(skill.id, "secondary")], names), ("  ", ""), (about, "")], width)
+        yield fit([*fit([(skill.id, "secondary")], names), ("  ", ""), (skill_gist(skill), "")], width)
     if more := len(card.skills) - len(shown):
         yield [(f"and {more:,} more under Skills", "muted")]
     yield from heading("Card", width, card.dialect)
@@ -75,6 +82,7 @@ def card_lines(card: Card, width: int) -> Iterator[Line]:
         [
             ("available", [(availability_words(card), "warning" if card.availability.degraded else "")]),
             *(("endpoint", endpoint_words(each)) for each in card.endpoints),
+            *(("also names", url) for url in card.other_urls),
             ("auth", requirement_words(card, card.requirements)),
             ("capabilities", ", ".join(flag for flag, on in card.capabilities.items() if on)),
             *(("extension", each.uri + " (required)" * each.required) for each in card.extensions),
@@ -86,6 +94,10 @@ def card_lines(card: Card, width: int) -> Iterator[Line]:
         width,
         14,
     )
+
+
+def levels_words(settings: Settings) -> str:
+    return " ".join(f"{rule}={level}" for rule, level in settings.levels.items())
 
 
 def watching_lines(agent: Agent, width: int) -> Iterator[Line]:
@@ -100,7 +112,9 @@ def watching_lines(agent: Agent, width: int) -> Iterator[Line]:
             ("changed", clock(agent.changed_at) if agent.changed_at else ""),
             ("labels", ", ".join(settings.labels)),
             ("credentials", ", ".join(settings.headers)),
+            ("client cert", settings.cert),
             ("ignoring", ", ".join(settings.ignore)),
+            ("rule levels", levels_words(settings)),
         ],
         width,
         14,
@@ -147,6 +161,7 @@ def auth_lines(card: Card, width: int) -> Iterator[Line]:
                 ("scopes", " ".join(flow.scopes)),
             ]
             yield from facts(steps, width, 14)
+        yield from facts((("also names", url) for url in scheme.other_urls), width, 14)
     if own := [skill for skill in card.skills if skill.requirements]:
         yield from heading("Skills with needs of their own", width)
         for skill in own:

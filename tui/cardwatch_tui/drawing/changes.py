@@ -9,6 +9,7 @@ from cardwatch.changes.change import Change
 from cardwatch.changes.rules import RULES
 from cardwatch.operations.alerts import Explanation
 from cardwatch.text import brief, plural
+from cardwatch_tui.drawing.advice import headline
 from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import age, badge, clock
 from cardwatch_tui.drawing.diff import SIDE_BY_SIDE_FROM, diff_lines
@@ -52,7 +53,7 @@ def _story(explanation: Explanation, width: int) -> Iterator[Line]:
     rule, state = RULES.get(alert.change.rule), alert.state(now)
     if state == "snoozed":
         state += f" until {clock(alert.snoozed_until or now)}"
-    yield from wrap([(alert.change.summary, "bold")], width, [*badge(alert.change.level), *_INDENT])
+    yield from wrap([(headline(alert), "bold")], width, [*badge(alert.change.level), *_INDENT])
     yield from prose(rule.why if rule else "", width, "muted")
     yield BLANK
     yield from facts(
@@ -73,7 +74,7 @@ def _story(explanation: Explanation, width: int) -> Iterator[Line]:
         yield from heading("In this incident", width, plural(len(explanation.members), "peer"))
         for member in explanation.members:
             since = (f"  {age(member.opened_at)} ago", "muted")
-            yield from wrap([(member.agent, "bold"), *_INDENT, (member.change.summary, ""), since], width)
+            yield from wrap([(member.agent, "bold"), *_INDENT, (headline(member), ""), since], width)
     elif explanation.revision:
         yield from heading("Changes", width, f"{len(explanation.changes):,}")
         yield from change_lines(explanation.changes, width)

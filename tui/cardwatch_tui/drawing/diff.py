@@ -1,13 +1,17 @@
 """A diff with changed words marked and unchanged parts folded: side by side, or unified when narrow."""
 
 import re
+from base64 import urlsafe_b64decode
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from hashlib import sha256
 from itertools import groupby, zip_longest
 
+from cardwatch.cards.document import Json, fingerprint, parse_json
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.text import plural
+from cardwatch.trust.signatures import read_signatures
 from cardwatch_tui.drawing.alignment import Row, align
 from cardwatch_tui.drawing.document import indented
 from cardwatch_tui.drawing.lines import BLANK, Line, Span, fit, prose
@@ -19,9 +23,28 @@ _WORDS = re.compile(r"\w+|\W")
 _RULE: Span = ("│", "faint")
 
 
+def _legible_signature(entry: Json) -> Json:
+    """The header decoded, and the signature as a digest, which differs whenever the base64 of either does."""
+    found = read_signatures({"signatures": [entry]})
+    if not (found and found[0].algorithm and isinstance(entry.get("signature"), str)):
+        return entry
+    digest = sha256(fingerprint([entry["protected"], entry["signature"]]).encode()).hexdigest()
+    header = parse_json(urlsafe_b64decode(entry["protected"] + "==="))
+    return entry | {"protected": header, "signature": f"(digest {digest[:12]})"}
+
+
+def _legible(card: Json) -> Json:
+    entries = card.get("signatures") if isinstance(card, dict) else None
+    return card | {"signatures": list(map(_legible_signature, entries))} if isinstance(entries, list) else card
+
+
+def card_rows(old: Json, new: Json) -> list[Row]:
+    return align(_legible(old), _legible(new))
+
+
 def snapshot_rows(old: Snapshot, new: Snapshot) -> list[Row]:
     """The two cards, then each schema that they refer to and that differs."""
-    rows = align(old.card.document, new.card.document)
+    rows = card_rows(old.card.document, new.card.document)
     for url in {**old.documents, **new.documents}:
         linked = align(old.documents.get(url), new.documents.get(url), f"{url}: ")
         if any(row.changed for row in linked):
@@ -41,7 +64,7 @@ def marked_words(old: str, new: str) -> tuple[list[Span], list[Span]]:
         parts = [(old[:start],) * 2, middle, (old[len(old) - end :],) * 2]
     else:
         was, now = _WORDS.findall(old), _WORDS.findall(new)
-        codes = SequenceMatcher(None, was, now).get_opcodes()
+        codes = SequenceMatcher(str.isspace, was, now).get_opcodes()
         parts = [("".join(was[a:b]), "".join(now[c:d])) for _, a, b, c, d in codes]
     return (
         [(one, "" if one == other else "removed-word") for one, other in parts],

@@ -8,6 +8,7 @@ from cardwatch.publish.state import PERSON, Degrade, OwnedState
 from cardwatch.store.owned import Publication
 from cardwatch.text import listing
 from cardwatch.times import format_duration
+from cardwatch_tui.drawing.advice import advice
 from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import badge, clock
 from cardwatch_tui.drawing.card import finding_lines
@@ -27,12 +28,16 @@ def degrade_words(degrade: Degrade) -> str:
 
 def state_lines(state: OwnedState, width: int) -> Iterator[Line]:
     publishing = state.publishing
-    draft = [*badge(state.draft_level), (f"  {state.draft}", "")] if state.draft else "none; the file is as published"
+    draft = (
+        [*badge(state.draft_level), (f"  {advice(state.draft)}", "")]
+        if state.draft
+        else "none; the file is as published"
+    )
     health = f"{publishing.health_url} every {format_duration(publishing.health_every)}"
     yield from heading("Publishing", width)
     yield from facts(
         [
-            ("live", [*badge(state.live), (f"  {state.live_detail}", "")]),
+            ("live", [*badge(state.live), (f"  {advice(state.live_detail)}", "")]),
             *(
                 ("degraded" if by == PERSON else "health check", [(degrade_words(each), "warning")])
                 for by, each in state.degrades.items()
@@ -60,7 +65,7 @@ def publication_lines(publications: Sequence[Publication], width: int) -> Iterat
 
 def _verdict(draft: Draft) -> Line:
     if draft.faults:
-        return [("× The gate refuses this: ", "error bold"), ("; ".join(draft.faults), "")]
+        return [("× The gate refuses this: ", "error bold"), (advice("; ".join(draft.faults)), "")]
     if draft.needs_override:
         way = f"Use version {draft.version_to_use}, or" if draft.version_to_use else "It has no usable version, so"
         cause = f"it breaks callers without a new major version. {way} publish with an override reason."

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -12,6 +12,7 @@ from textual.notifications import SeverityLevel
 from cardwatch.errors import CardwatchError
 from cardwatch.registry import Registry
 from cardwatch.text import shorten, visible
+from cardwatch_tui.drawing.advice import advice
 from cardwatch_tui.live.fleet import Fleet
 from cardwatch_tui.live.threads import Threads
 
@@ -54,8 +55,10 @@ class Backend:
                 await self._written.wait()
 
 
-def cause(error: Exception) -> str:
-    return str(error) if isinstance(error, CardwatchError) else f"unexpected {type(error).__name__}: {error}"
+def cause(error: Exception, labels: Mapping[str, str] | None = None) -> str:
+    if isinstance(error, CardwatchError):
+        return advice(str(error), labels)
+    return f"unexpected {type(error).__name__}: {error}"
 
 
 def tell(node: DOMNode, text: str, severity: SeverityLevel = "information") -> None:

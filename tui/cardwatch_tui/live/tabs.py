@@ -11,6 +11,7 @@ from cardwatch.changes.snapshot import Snapshot
 from cardwatch.registry import Registry
 from cardwatch.store.agents import PEER, Agent
 from cardwatch.store.revisions import Revision
+from cardwatch.text import shorten
 from cardwatch_tui.drawing import card, owned
 from cardwatch_tui.drawing.badges import age, badge
 from cardwatch_tui.drawing.changes import change_lines, with_diff
@@ -18,6 +19,8 @@ from cardwatch_tui.drawing.diff import snapshot_rows
 from cardwatch_tui.drawing.document import numbered
 from cardwatch_tui.drawing.lines import Layout, Line, message, prose, wrap
 from cardwatch_tui.widgets.table import Column
+
+_LONGEST_DESCRIPTION = 600  # a longer one would push the alerts out of sight; Raw has all of it
 
 
 @dataclass
@@ -55,10 +58,11 @@ def _overview(subject: Subject, _: Choice) -> Layout:
     needs = registry.needs.of(agent.name)
     state = None if agent.kind == PEER else registry.owned.state(agent.name)
     document = subject.snapshot.card if agent.revision or state else None
+    about = shorten(document.description, _LONGEST_DESCRIPTION) if document else "No card has been read yet."
 
     def layout(width: int) -> Iterator[Line]:
         yield from card.title_lines(agent, width)
-        yield from prose(document.description if document else "No card has been read yet.", width, "muted")
+        yield from prose(about, width, "muted")
         yield from card.alert_lines(alerts, width)
         yield from owned.state_lines(state, width) if state else ()
         yield from card.card_lines(document, width) if document else ()
@@ -145,7 +149,7 @@ SKILLS = Tab(
     lambda subject: tuple(subject.snapshot.card.skills_by_id.values())[::-1],
     [
         Column[Skill]("SKILL", 14, lambda skill: [(skill.id, "secondary")], share=1),
-        Column[Skill]("DESCRIPTION", 14, lambda skill: [(" ".join(skill.description[:500].split()), "")], share=5),
+        Column[Skill]("DESCRIPTION", 14, lambda skill: [(card.skill_gist(skill), "")], share=5),
     ],
     lambda skill: skill.id,
 )

@@ -12,6 +12,7 @@ from cardwatch.errors import CardwatchError
 from cardwatch.store.alerts import Alert
 from cardwatch.text import plural, visible
 from cardwatch.times import HOUR, parse_duration
+from cardwatch_tui.drawing.advice import headline
 from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import age, badge, look
 from cardwatch_tui.drawing.changes import explanation_lines
@@ -54,7 +55,7 @@ _COLUMNS: list[Column[Alert]] = [
     Column("!", 1, lambda a: [look(a.change.level)], most=_WIDE),
     Column("LEVEL", 14, lambda a: badge(a.change.level), least=_WIDE),
     Column("AGENT", 10, lambda a: [(a.agent or "incident", _weight(a, "bold"))], share=1),
-    Column("CHANGE", 20, lambda a: [(a.change.summary, _weight(a))], share=8),
+    Column("CHANGE", 20, lambda a: [(headline(a), _weight(a))], share=8),
     Column("HITS", 8, lambda a: [(", ".join(a.affects), "warning")], share=1),
     Column("STATE", 8, _state),
     Column("AGE", 3, lambda a: [(age(a.opened_at), "muted")], right=True),
@@ -88,6 +89,7 @@ class AlertsView(View[Alert]):
         self._newer: int | None = None  # a revision that came after the one on screen
         self._shown: Explanation | None = None
         self._rows: Sequence[Row] = ()
+        self._last_diff: tuple[object, Sequence[Row]] = (None, ())
         self._wanted_agent = ""
         self._accept_pressed_at, self._last_accepted = -_KEY_REPEAT_SECONDS, 0
 
@@ -151,12 +153,18 @@ class AlertsView(View[Alert]):
     async def _explain(self, alert: Alert | None, *, keep_place: bool = False) -> None:
         def read(id_: int) -> tuple["Explanation", Sequence[Row]]:
             found = self.registry.alerts.explain(id_)
-            return found, snapshot_rows(found.old, found.new) if found.old and found.new else ()
+            if not (found.old and found.new):
+                return found, ()
+            # The alerts of one revision share its diff.
+            pair = [(each.body, each.documents) for each in (found.old, found.new)]
+            if pair != self._last_diff[0]:
+                self._last_diff = (pair, snapshot_rows(found.old, found.new))
+            return found, self._last_diff[1]
 
         self.detail.entitle(f"{alert.agent or 'incident'} · alert {alert.id}" if alert else "")
         if not keep_place:
             self._shown = None
-            self.page.show(message(alert.change.summary if alert else ""))
+            self.page.show(message(headline(alert) if alert else ""))
         if alert is None:
             return
         await asyncio.sleep(SETTLE_SECONDS)

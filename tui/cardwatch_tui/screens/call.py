@@ -15,6 +15,7 @@ from cardwatch.cards.document import Json, fingerprint, parse_json
 from cardwatch.errors import CardwatchError, NotACard
 from cardwatch.operations.calls import CallResult, PreparedCall
 from cardwatch.text import shorten, visible
+from cardwatch_tui.drawing.advice import advice
 from cardwatch_tui.drawing.document import harmless_json, json_lines
 from cardwatch_tui.drawing.lines import Line, heading, message, prose, wrap
 from cardwatch_tui.drawing.schema import schema_lines
@@ -33,7 +34,7 @@ def _request_lines(prepared: PreparedCall, width: int) -> Iterator[Line]:
     checked = "is JSON; the card gives no schema" if prepared.skill.input_schema is None else "fits the schema"
     yield from wrap([(f"✓ The request {checked}.", "success"), (f"  It goes to {prepared.url}", "muted")], width)
     for note in ["this skill needs a person's approval"] * prepared.needs_approval + prepared.notes:
-        yield from prose(note, width, "warning", [("▲ ", "warning")])
+        yield from prose(advice(note), width, "warning", [("▲ ", "warning")])
     yield from heading("As curl", width)
     yield from prose(prepared.curl, width, "muted")
 
@@ -42,7 +43,7 @@ def _result_lines(result: CallResult, width: int) -> Iterator[Line]:
     state = (f"✓ {result.state}", "success bold") if result.succeeded else (f"× {result.state}", "error bold")
     yield from wrap([state, (f"  {result.timing}", "")], width)
     yield from prose(result.fit, width, {True: "success", False: "error", None: "muted"}[result.fits])
-    yield from prose(result.message, width)
+    yield from prose(advice(result.message), width)
     for title, value in (("Output", result.output), ("Whole reply", result.reply)):
         if value is not None:
             yield from heading(title, width)

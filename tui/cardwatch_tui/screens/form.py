@@ -1,7 +1,6 @@
 """A form that stays open until its work succeeds, so that a mistake costs nothing that was typed."""
 
 import asyncio
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -25,8 +24,6 @@ Result = TypeVar("Result")
 Values = dict[str, Any]
 """By field name: a string, a bool, or the list that was chosen."""
 
-_OPTION = re.compile(r"--([a-z][a-z-]+)(?: [A-Z]{3,}\b)?")
-
 
 @dataclass(frozen=True)
 class Field:
@@ -46,12 +43,19 @@ class Field:
         return Input(visible(self.value), self.hint, password=self.secret, compact=True)
 
 
+def retyped(fields: Sequence[Field], values: Values) -> Values:
+    """Saving only these keeps what was changed elsewhere while the form was open."""
+    return {field.name: values[field.name] for field in fields if values[field.name] != field.value}
+
+
 class Form(Dialog[Result]):
     """`work` runs in a thread. So does `preview`, on each edit; `work` only ever gets values that it has drawn."""
 
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[Keys] = [
         key("enter", "submit", "submit"),
+        key("tab", "app.focus_next", "next field"),
+        key("shift+tab", "app.focus_previous", "previous field"),
         Binding("down", "app.focus_next", "next field"),
         Binding("up", "app.focus_previous", "previous field"),
         key("pagedown", "leap(1)", "page down"),
@@ -105,10 +109,7 @@ class Form(Dialog[Result]):
         return values
 
     def _in_our_terms(self, error: Exception) -> str:
-        def named(match: re.Match[str]) -> str:
-            return f"“{self._fields[match[1]].label}”" if match[1] in self._fields else match[0]
-
-        return _OPTION.sub(named, visible(cause(error)))
+        return visible(cause(error, {name: field.label for name, field in self._fields.items()}))
 
     async def _draw_preview(self) -> Values:
         async with self._previewing:

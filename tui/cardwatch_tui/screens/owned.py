@@ -9,6 +9,7 @@ from cardwatch.errors import CardwatchError
 from cardwatch.publish.state import PERSON, OwnedState
 from cardwatch.store.agents import Agent
 from cardwatch.text import listing
+from cardwatch_tui.drawing.advice import advice
 from cardwatch_tui.drawing.badges import badge
 from cardwatch_tui.drawing.lines import Line
 from cardwatch_tui.drawing.owned import degrade_words
@@ -97,7 +98,7 @@ class OwnedView(AgentsView):
         """Whatever publishes ends by reading its targets back."""
         found = await self.backend.write(partial(self.registry.owned.confirm, names))
         self.detail.show(self.table.current, again=True)
-        states = "; ".join(f"{each.name} is {each.state} ({each.detail})" for each in found)
+        states = "; ".join(f"{each.name} is {each.state} ({advice(each.detail)})" for each in found)
         tell(self, f"{done}: {states}", "information" if all(each.state == "live" for each in found) else "warning")
 
     @flow(writes=True)
@@ -165,7 +166,7 @@ class OwnedView(AgentsView):
         if owned := await self.app.push_screen_wait(own_form(self.backend)):
             name, notes = owned
             for note in notes[:3]:
-                tell(self, f"Note: {note}", "warning")
+                tell(self, f"Note: {advice(note)}", "warning")
             await self._report("Published", [name])
 
     @flow(writes=True)

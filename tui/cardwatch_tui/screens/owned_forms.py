@@ -10,12 +10,11 @@ from cardwatch.publish.gate import Draft
 from cardwatch.publish.state import PERSON, Degrade, Publishing
 from cardwatch.text import listing
 from cardwatch.times import format_duration, parse_duration
-from cardwatch_tui.drawing.alignment import align
-from cardwatch_tui.drawing.diff import diff_lines, snapshot_rows
+from cardwatch_tui.drawing.diff import card_rows, diff_lines, snapshot_rows
 from cardwatch_tui.drawing.lines import Layout, Line, heading, prose, wrap
 from cardwatch_tui.drawing.owned import degrade_words, draft_lines
 from cardwatch_tui.live.backend import Backend
-from cardwatch_tui.screens.form import Field, Form, Values
+from cardwatch_tui.screens.form import Field, Form, Values, retyped
 
 
 def _wanted_degrade(values: Values) -> Degrade:
@@ -27,7 +26,7 @@ def _wanted_degrade(values: Values) -> Degrade:
 
 
 def _previews_page(previews: Sequence[DegradePreview]) -> Layout:
-    diffs = [align(preview.before, preview.after) for preview in previews]
+    diffs = [card_rows(preview.before, preview.after) for preview in previews]
 
     def layout(width: int) -> Iterator[Line]:
         for preview, rows in zip(previews, diffs, strict=True):
@@ -138,8 +137,12 @@ def own_form(backend: Backend) -> Form[tuple[str, list[str]]]:
 
 
 def configure_form(backend: Backend, name: str, publishing: Publishing) -> Form[bool]:
+    owned, fields = backend.registry.owned, _publishing_fields(publishing)
+
     def configure(values: Values) -> bool:
-        backend.registry.owned.configure(name, _with_values(publishing, values))
+        now = owned.state(name).publishing
+        kept = {field.name: field.value for field in _publishing_fields(now)}
+        owned.configure(name, _with_values(now, kept | retyped(fields, values)))
         return True
 
-    return Form(backend, f"Options of {name}", _publishing_fields(publishing), "Republish", configure)
+    return Form(backend, f"Options of {name}", fields, "Republish", configure)

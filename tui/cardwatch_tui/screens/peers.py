@@ -1,5 +1,6 @@
 """The Peers view."""
 
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
@@ -10,6 +11,7 @@ from cardwatch.store.agents import STATUSES, Agent
 from cardwatch.store.polls import PollHistory
 from cardwatch.text import listing, plural
 from cardwatch.trust.verdict import Trust
+from cardwatch_tui.drawing.advice import advice
 from cardwatch_tui.drawing.badges import age, badge, poll_strip
 from cardwatch_tui.drawing.lines import BLANK, Line
 from cardwatch_tui.live.backend import Backend, flow, tell
@@ -21,7 +23,7 @@ from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.recent import RecentChanges
 from cardwatch_tui.widgets.table import Column, Table
 
-_ROOMY, _WIDE = 90, 104
+_ROOMY, _WIDE, _VAST = 90, 104, 130
 _ROWS_AROUND_LIST = 13
 _STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
 _TRUST_RANKS = {trust.value: rank for rank, trust in enumerate(Trust)}
@@ -64,6 +66,7 @@ class PeersView(AgentsView):
         key("x,delete,ctrl+d", "remove", "remove", "Remove the peer", show=True),
         *SKILL_KEYS,
         key("i", "import_peers", "import", "Import peers from a list, a catalog or an export", show=True),
+        key("E", "export_peers", "export", "Export the peers and needs as TOML", show=True),
         *MARK_KEYS,
         key("W", "sort('worst')", "sort", "Sort worst first; any sort key again reverses"),
         *(
@@ -86,17 +89,18 @@ class PeersView(AgentsView):
             Column("!", 3, alert_mark, most=_ROOMY, sort="worst"),
             Column("ALERT", 13, lambda a: badge(a.worst_level), least=_ROOMY, sort="worst"),
             Column("NAME", 10, lambda a: [(a.name, "bold")], share=1, sort="name"),
-            Column("STATUS", 13, lambda a: badge(a.status), most=130, sort="status"),
-            Column("STATUS", 19, lambda a: badge(a.status), least=130, sort="status"),
+            Column("STATUS", 13, lambda a: badge(a.status), most=_VAST, sort="status"),
+            Column("STATUS", 19, lambda a: badge(a.status), least=_VAST, sort="status"),
             Column("VERSION", 8, lambda a: [(a.version, "")], sort="version"),
             Column("TRUST", 10, lambda a: badge(a.trust), most=_WIDE, sort="trust"),
             Column("TRUST", 12, lambda a: badge(a.trust), least=_WIDE, sort="trust"),
             Column("SK", 3, self._skill_count, right=True, most=_ROOMY, sort="skills"),
-            Column("SKILLS", 6, self._skill_count, right=True, least=_ROOMY, sort="skills"),
+            Column("SKILLS", 7, self._skill_count, right=True, least=_ROOMY, sort="skills"),
             Column("CHG", 4, self._changed, right=True, most=_ROOMY, sort="change"),
-            Column("CHANGED", 7, self._changed, right=True, least=_ROOMY, sort="change"),
+            Column("CHANGE", 7, self._changed, right=True, least=_ROOMY, sort="change"),
             Column("POLLS", 11, partial(self._strip, 5), least=66, most=_WIDE),
-            Column("POLLS", 18, partial(self._strip, 12), least=_WIDE),
+            Column("POLLS", 14, partial(self._strip, 8), least=_WIDE, most=_VAST),
+            Column("POLLS", 18, partial(self._strip, 12), least=_VAST),
             Column("ADDRESS", 10, lambda a: [(a.address, "muted")], share=2, least=150),
         ]
 
@@ -106,7 +110,9 @@ class PeersView(AgentsView):
 
     @staticmethod
     def _changed(agent: Agent) -> Line:
-        return [(age(agent.changed_at), "muted")]
+        """Counting seconds would repaint every row each second after an import."""
+        recent = agent.changed_at and time.time() - agent.changed_at < 60
+        return [("<1m" if recent else age(agent.changed_at), "muted")]
 
     def _strip(self, most: int, agent: Agent) -> Line:
         history = self._polls.get(agent.id)
@@ -229,7 +235,15 @@ class PeersView(AgentsView):
             known = f"{len(done.updated):,} updated, {len(done.unchanged):,} already watched"
             tell(self, f"Added {plural(len(done.added), 'peer')}; {known}.")
             if done.problems:
-                tell(self, f"Left out {len(done.problems):,}: {'; '.join(done.problems[:3])}", "warning")
+                problems = advice("; ".join(done.problems[:3]), {"fetch": "Nested", "header": "Headers"})
+                tell(self, f"Left out {len(done.problems):,}: {problems}", "warning")
+
+    @flow(writes=True)
+    async def action_export_peers(self) -> None:
+        from cardwatch_tui.screens.peer_forms import export_form
+
+        if path := await self.app.push_screen_wait(export_form(self.backend)):
+            tell(self, f"Wrote {path}.")
 
     @flow(writes=True)
     async def action_poll(self) -> None:

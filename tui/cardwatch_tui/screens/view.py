@@ -5,7 +5,9 @@ from typing import ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Container
+from textual.geometry import Size
 from textual.message import Message
+from textual.reactive import Reactive
 from textual.widget import Widget
 from textual.widgets import Input
 
@@ -34,6 +36,10 @@ class GoTo(Message):
         self.name, self.alerts = name, alerts
 
 
+class _Filter(Input):
+    virtual_size = Reactive(Size(0, 0))  # Input's own lays the whole screen out again at each letter
+
+
 class View(Container, Generic[Item]):
     TITLE: ClassVar[str]
     FILTER_HINT: ClassVar[str] = "words"
@@ -59,7 +65,7 @@ class View(Container, Generic[Item]):
         super().__init__()
         self.backend, self.registry, self.fleet = backend, backend.registry, backend.fleet
         self.table = Table(columns, identify, self._cursor_moved)
-        self.filter = Input(placeholder=self.FILTER_HINT, compact=True, select_on_focus=False, classes="filter")
+        self.filter = _Filter(placeholder=self.FILTER_HINT, compact=True, select_on_focus=False, classes="filter")
         self.filter.display = False
         self._list = Pane(self.filter, self.table, *below_list)
         self.page = Page()
@@ -131,8 +137,7 @@ class View(Container, Generic[Item]):
         self.retitle()
 
     def clear_filter(self) -> None:
-        with self.prevent(Input.Changed):
-            self.filter.value = ""
+        self.filter.value = ""
         self.filter.display = False
         self.refilter()
 
@@ -174,7 +179,7 @@ class View(Container, Generic[Item]):
         self.styles.layout = "horizontal" if beside else "vertical"
         rows = min(len(self.everything) + 3 + self.filter.display, self.app.size.height * 2 // 5)
         self._list.styles.height = "1fr" if alone or beside else max(rows, 5)
-        self._list.styles.width = "58%" if beside and not alone else "1fr"
+        self._list.styles.width = "60%" if beside and not alone else "1fr"
         narrow = self.app.size.width < _BESIDE_FROM
         self.detail.hint("esc back" if alone else "enter expands" if narrow else "")
         if not self.detail.display and self.detail.has_focus_within:
@@ -199,7 +204,11 @@ class View(Container, Generic[Item]):
         self._zoom(None if self._zoomed is self.detail else self._zoomed)
         self.screen.set_focus(self.filter)
 
-    def on_input_changed(self) -> None:
+    def on_mount(self) -> None:
+        # Sooner than Input.Changed, so that a letter and the rows that it leaves come in one frame.
+        self.watch(self.filter, "value", self._typed, init=False)
+
+    def _typed(self) -> None:
         self.refilter(afresh=True)
 
     def action_nudge(self, by: int) -> None:

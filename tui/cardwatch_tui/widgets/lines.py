@@ -17,6 +17,7 @@ from cardwatch_tui.widgets.keys import Keys, key
 
 _FAR = 10**9
 _SLICE_SECONDS = 0.006
+_LINES_AHEAD = 500
 
 
 class Lines(ScrollView, can_focus=True, inherit_bindings=False):
@@ -56,9 +57,9 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         self.repaint_changed_rows()
 
     def repaint_changed_rows(self) -> None:
-        for y in range(self.size.height):
-            if self._drawn.get(y) != self.line_at(y):
-                self.refresh(Region(0, y, self.size.width, 1))
+        width, height = self.size
+        if changed := [Region(0, y, width, 1) for y in range(height) if self._drawn.get(y) != self.line_at(y)]:
+            self.refresh(*changed)
 
     def set_length(self, lines: int) -> None:
         size = Size(0, lines)
@@ -85,7 +86,7 @@ def _guarded(layout: Layout, width: int) -> Iterator[Line]:
 
 
 class Page(Lines):
-    """A long layout is taken a slice at a time between frames, so that it opens at once."""
+    """A long layout is taken a slice at a time between frames, and only so far ahead of the reader."""
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id)
@@ -93,7 +94,7 @@ class Page(Lines):
         self._lines: list[Line] = []
         self._rest: Iterator[Line] | None = None
         self._laid_out_at = 0
-        self._to_the_end = False
+        self._to_the_end = self._slice_due = False
 
     def show(self, layout: Layout, *, keep_place: bool = False) -> None:
         self._page = layout
@@ -110,16 +111,26 @@ class Page(Lines):
         self._laid_out_at = self.text_width
         self._rest = _guarded(self._page, self.text_width) if self.size.width else iter(())
         self._lines = list(islice(self._rest, self.scroll_offset.y + self.size.height))
-        self._take_more(self._rest)
+        self._take_more()
 
-    def _take_more(self, rest: Iterator[Line]) -> None:
-        if rest is not self._rest:
-            return
+    @property
+    def _wants_more(self) -> bool:
+        return self._to_the_end or len(self._lines) < self.scroll_offset.y + self.size.height + _LINES_AHEAD
+
+    def _read_ahead(self) -> None:
+        if self._rest and self._wants_more and not self._slice_due:
+            self._slice_due = True
+            self.set_timer(_SLICE_SECONDS, self._take_slice)
+
+    def _take_slice(self) -> None:
+        self._slice_due = False
+        self._take_more()
+
+    def _take_more(self) -> None:
         deadline = time.monotonic() + _SLICE_SECONDS
-        for line in rest:
+        for line in self._rest or ():
             self._lines.append(line)
-            if time.monotonic() > deadline:
-                self.set_timer(_SLICE_SECONDS, lambda: self._take_more(rest))
+            if time.monotonic() > deadline or not self._wants_more:
                 break
         else:
             self._rest = None
@@ -128,10 +139,16 @@ class Page(Lines):
             self.jump_to(_FAR)
             self._to_the_end = self._rest is not None
         self.redraw()
+        self._read_ahead()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._read_ahead()
 
     def action_step(self, by: int) -> None:
         self._to_the_end = by == _FAR and self._rest is not None
         super().action_step(by)
+        self._read_ahead()
 
     def line_at(self, y: int) -> tuple[Line, str]:
         index = y + self.scroll_offset.y
