@@ -101,3 +101,13 @@ async def test_the_ends_of_five_thousand_revisions_can_be_compared(registry, pee
         await operator.see("Revision 4999 → 5000")
         await operator.press("space", "G")
         await operator.see("Revision 1 → 5000", "skill refund was added")
+
+
+async def test_a_long_page_is_laid_out_as_the_reader_moves_down(registry, peers):
+    await peers.add("long", card_v1(numbers=[*range(700), "the end"]))
+    async with dashboard(registry) as operator:
+        await operator.press("y", "enter")
+        await operator.see('"name": "Ferry Desk",')
+        page = operator.app.screen.view.detail.page
+        assert page.virtual_size.height < 700
+        await operator.until(lambda: page.action_leap(3) or "the end" in operator.text)

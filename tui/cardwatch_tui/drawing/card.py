@@ -186,7 +186,7 @@ def trust_lines(agent: Agent, verdict: Verdict, width: int) -> Iterator[Line]:
         width,
     )
     if verdict.unsigned_paths:
-        yield from heading("Unsigned paths", width, "these can change without breaking the signature")
+        yield from heading("Unsigned paths", width, "the signature does not cover these")
         for path in verdict.unsigned_paths:
             yield from wrap([(path, "warning")], width, [("• ", "muted")])
 

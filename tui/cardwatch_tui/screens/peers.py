@@ -97,7 +97,7 @@ class PeersView(AgentsView):
             Column("SK", 3, self._skill_count, right=True, most=_ROOMY, sort="skills"),
             Column("SKILLS", 7, self._skill_count, right=True, least=_ROOMY, sort="skills"),
             Column("CHG", 4, self._changed, right=True, most=_ROOMY, sort="change"),
-            Column("CHANGE", 7, self._changed, right=True, least=_ROOMY, sort="change"),
+            Column("CHANGED", 7, self._changed, right=True, least=_ROOMY, sort="change"),
             Column("POLLS", 11, partial(self._strip, 5), least=66, most=_WIDE),
             Column("POLLS", 14, partial(self._strip, 8), least=_WIDE, most=_VAST),
             Column("POLLS", 18, partial(self._strip, 12), least=_VAST),
