@@ -77,15 +77,18 @@ def scale(folder):
             with Registry(home) as registry:
                 spread_schedule(registry, MINUTE)
                 with engine(home, free_port(), env=fleet.environment(home)) as process:
-                    worst = _worst_lateness(registry, 15)
+                    starting = _worst_lateness(registry, 30)
                     before = cpu_seconds(process.pid)
-                    worst = max(worst, _worst_lateness(registry, 2 * MINUTE))
+                    worst = _worst_lateness(registry, 2 * MINUTE)
                     share, memory = (cpu_seconds(process.pid) - before) / (2 * MINUTE), peak_megabytes(process.pid)
                 assert {agent.status for agent in registry.agents.all()} == {"ok"}
             report(f"{peers:,} peers: import", importing)
             report(f"{peers:,} peers: first sweep", first)
+            report(f"{peers:,} peers every 60 s: worst lateness in the first 30 s", starting)
             report(
-                f"{peers:,} peers every 60 s: worst lateness", worst, f"{share:.0%} of a core, {memory} MB at the peak"
+                f"{peers:,} peers every 60 s: worst lateness after that",
+                worst,
+                f"{share:.0%} of a core, {memory} MB at the peak",
             )
 
 

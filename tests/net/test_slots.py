@@ -55,3 +55,16 @@ def test_more_origins_than_the_file_limit_allows_at_once(cardwatch, site, tmp_pa
         "poll", "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (100, 100))
     )
     assert [(agent["status"], agent["problem"]) for agent in polled.json] == [("ok", "")] * 200
+
+
+async def test_a_burst_leaves_every_origin_a_kept_connection_and_throws_none_away(monkeypatch):
+    monkeypatch.setattr(slots, "_file_limit", lambda: 450)
+    monkeypatch.setattr(slots, "PATIENCE", 60)
+    shared = slots.Slots(idle_after=60)
+
+    async def request(origin):
+        async with shared.turn(origin) as kept:
+            await asyncio.sleep(0)
+            return kept
+
+    assert all(await asyncio.gather(*(request(origin) for origin in range(50) for _ in range(10))))

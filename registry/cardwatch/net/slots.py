@@ -9,7 +9,6 @@ PER_ORIGIN = 6
 PATIENCE = 0.5
 _MOST_AT_ONCE = 2000
 _MOST_FOR_ONE = 64
-_MOST_KEPT = 1000
 _FILES_FOR_OTHER_USES = 150
 
 
@@ -28,10 +27,10 @@ def _file_limit() -> int:
 class _Lane:
     """The requests to one origin through one connection pool."""
 
-    __slots__ = ("active", "kept", "kept_in_use", "turns", "used_at")
+    __slots__ = ("active", "kept", "kept_in_use", "turns", "used_at", "width")
 
     def __init__(self) -> None:
-        self.turns = asyncio.Semaphore(PER_ORIGIN)
+        self.turns, self.width = asyncio.Semaphore(1), 1
         self.active = self.kept = self.kept_in_use = 0
         self.used_at = time.monotonic()
 
@@ -46,6 +45,10 @@ class Turn:
 
     async def __aenter__(self) -> bool:
         slots, lane = self._slots, self._lane
+        # Waiting for a kept connection is far cheaper than a handshake for one that is then thrown away.
+        if lane.turns.locked() and lane.width < PER_ORIGIN and (not lane.kept or slots.may_keep(lane)):
+            lane.width += 1
+            lane.turns.release()
         # The origin's turn comes first, so that a queue behind one dead server holds no shared slot.
         await lane.turns.acquire()
         try:
@@ -55,7 +58,7 @@ class Turn:
             raise
         lane.active += 1
         lane.used_at = time.monotonic()
-        if lane.kept_in_use == lane.kept < PER_ORIGIN and slots.keepable:
+        if lane.kept_in_use == lane.kept < PER_ORIGIN and slots.may_keep(lane):
             slots.keepable -= 1
             lane.kept += 1
         self._holding, self._keep = True, lane.kept_in_use < lane.kept
@@ -81,13 +84,18 @@ class Turn:
 class Slots:
     def __init__(self, idle_after: float) -> None:
         budget = max(_file_limit() - _FILES_FOR_OTHER_USES, 20)
-        self.keepable = min(budget // 3, _MOST_KEPT)
+        self.keepable = budget // 3
+        self._for_first_connections = self.keepable // 2
         at_once = min(budget - self.keepable, _MOST_AT_ONCE)
         self.shared = asyncio.Semaphore(at_once)
         self.most_for_one = min(at_once // 4, _MOST_FOR_ONE)
         self._lanes: dict[Hashable, _Lane] = {}
         self._idle_after = idle_after
         self._tidied_at = time.monotonic()
+
+    def may_keep(self, lane: _Lane) -> bool:
+        """The first busy origins must not take it all, and leave the rest a handshake for every poll."""
+        return self.keepable > (self._for_first_connections if lane.kept else 0)
 
     def turn(self, key: Hashable) -> Turn:
         lane = self._lanes.get(key)
