@@ -1,5 +1,8 @@
 """The errors that cardwatch expects. Each message gives the cause and, where there is one, the next step."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 
 class CardwatchError(Exception):
     """The job could not be done."""
@@ -19,3 +22,14 @@ class Refused(CardwatchError):
 
 class StoreError(CardwatchError):
     """The registry cannot be read or written."""
+
+
+@contextmanager
+def set_aside(handle: Callable[[CardwatchError], None]) -> Iterator[None]:
+    """Hand over the failure of one of several inputs, so that the rest go on. A failing registry stops them all."""
+    try:
+        yield
+    except StoreError:
+        raise
+    except CardwatchError as error:
+        handle(error)

@@ -5,8 +5,9 @@ import pytest
 
 from cardwatch.net.fetch import Fetcher
 from cardwatch.store.settings import Settings
+from cardwatch.watch.pacing import delay_after
 from cardwatch.watch.poller import Poller
-from cardwatch.watch.recorder import delay_after, record
+from cardwatch.watch.recorder import record
 from tests.support.cards import arguments, card_v1, skill
 from tests.support.servers import CARD, Page
 

@@ -13,7 +13,6 @@ from cardwatch.cards.modes import mode_key
 from cardwatch.cards.urls import is_http, join, origin_of, split
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError
-from cardwatch.net.card_files import FOLDER_URL
 from cardwatch.text import listing, shorten
 
 JSON = "application/json"
@@ -177,7 +176,7 @@ def _is_plain(url: str) -> bool:
 
 def _offers(snapshot: Snapshot) -> Iterator[tuple[Endpoint, Protocol | str]]:
     """Each endpoint, with how to call it or why we cannot."""
-    card, base = snapshot.card, "" if snapshot.url.startswith(FOLDER_URL) else snapshot.url
+    card, base = snapshot.card, snapshot.served_at
     for endpoint in card.endpoints:
         written, version = endpoint.url.strip().partition("#")[0], _version(card, endpoint)
         url = join(base, written) if written.startswith("/") else written

@@ -27,7 +27,8 @@ _NAMED_SCHEMAS = MAPS_OF_SCHEMAS | {"$defs", "definitions", "dependencies"}
 _DATA = ("const", "enum", "default", "examples", "example")
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _ADDRESSING = frozenset({"$id", "$schema", "$defs", "definitions", "$anchor", "$dynamicAnchor", "$recursiveAnchor"})
-_UNNAMED_CARD = "https://card.invalid/"
+FOLDER_URL = "https://card.invalid/"
+"""The base of a card that has no URL. It stands for its folder, as a web root that no reference can lead out of."""
 
 
 def _walk(schema: Json, base: str, draft: int = UNSTATED) -> Iterator[tuple[JsonObject, str]]:
@@ -104,7 +105,7 @@ class Flattener:
     ) -> None:
         from referencing import Registry
 
-        self._base, self._card, self._prefix, self._finish = base or _UNNAMED_CARD, card, prefix, finish
+        self._base, self._card, self._prefix, self._finish = base or FOLDER_URL, card, prefix, finish
         documents = documents or {}
         self._urls = {id(document): url for url, document in documents.items()}
         resources = ((url, _resource(document, draft_of(document))) for url, document in documents.items())

@@ -48,3 +48,7 @@ class Policy:
             for each in changes
             if each.level == Level.SECURITY or not self.ignores(each.path)
         ]
+
+    def alerting(self, changes: Iterable["Change"]) -> list["Change"]:
+        """Those that, under this policy, merit an alert."""
+        return [each for each in self.apply(changes) if each.level.at_least(Level.OPERATIONAL)]

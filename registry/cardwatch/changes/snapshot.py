@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from cardwatch.cards.document import Json
 from cardwatch.cards.model import Card
-from cardwatch.cards.references import bundle
+from cardwatch.cards.references import FOLDER_URL, bundle
 from cardwatch.trust.verdict import Verdict
 
 
@@ -17,6 +17,11 @@ class Snapshot:
     documents: Mapping[str, Json] = field(default_factory=dict)  # the schemas it refers to, by URL
     verdict: Verdict = field(default_factory=Verdict)
     redirected_to: str = ""  # the origin it came from, if redirects led off the one we asked
+
+    @property
+    def served_at(self) -> str:
+        """Empty for a card that came from a file."""
+        return "" if self.url.startswith(FOLDER_URL) else self.url
 
     def resolve(self, schema: Json) -> tuple[Json, set[str]]:
         """A skill's schema with remote references folded in, and the references that could not be."""

@@ -8,14 +8,11 @@ from urllib.parse import quote, unquote
 from cardwatch.cards.document import Json, parse_json
 from cardwatch.cards.model import Card
 from cardwatch.cards.reader import read_card
-from cardwatch.cards.references import MAX_REFERENCES, card_references, referenced_urls
+from cardwatch.cards.references import FOLDER_URL, MAX_REFERENCES, card_references, referenced_urls
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError, NotACard
 from cardwatch.files import absolute, read_file
 from cardwatch.trust.verify import verify
-
-FOLDER_URL = "https://card.invalid/"
-"""Stands for the card's folder, as if it were a web root, so that no reference can lead out of it."""
 
 _NO_KEYS = "a file comes with no keys; give --jwks FILE"
 _SCHEMA_KEYWORDS = frozenset(

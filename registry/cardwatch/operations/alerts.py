@@ -62,7 +62,7 @@ class Alerts(Operations):
         with self._store.transaction():
             for alert in [self._open(id_) for id_ in ids]:
                 alert.acknowledged_at, alert.note = time.time(), note or alert.note
-                self._save(alert, close=bool(alert.undone and not alert.flapping))
+                self._save(alert)
 
     def snooze(self, ids: Sequence[int], seconds: float, note: str = "") -> None:
         with self._store.transaction():
@@ -70,11 +70,11 @@ class Alerts(Operations):
                 if alert.change.level == Level.SECURITY and not alert.acknowledged_at:
                     alert.acknowledged_at = time.time()
                 alert.snoozed_until, alert.note = time.time() + seconds, note or alert.note
-                self._save(alert, close=bool(alert.undone and not alert.flapping))
+                self._save(alert)
 
-    def _save(self, alert: Alert, *, close: bool) -> None:
+    def _save(self, alert: Alert) -> None:
         desk = AlertDesk(self._store, self._store.agents.by_id(alert.agent_id or 0), time.time())
-        if close:
+        if alert.undone and not alert.flapping:
             desk.close(alert, UNDONE)
         else:
             self._store.alerts.save(alert)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import parse_json, write_json
 from cardwatch.cards.model import Finding
-from cardwatch.cards.references import card_references
+from cardwatch.cards.references import FOLDER_URL, card_references
 from cardwatch.cards.urls import is_http
 from cardwatch.changes.change import Change, change, worst
 from cardwatch.changes.rules import Level
@@ -17,7 +17,7 @@ from cardwatch.errors import CardwatchError
 from cardwatch.files import read_file
 from cardwatch.net.access import NO_ACCESS, Access
 from cardwatch.net.addresses import parse_address
-from cardwatch.net.card_files import FOLDER_URL, read_card_file, read_schema_file
+from cardwatch.net.card_files import read_card_file, read_schema_file
 from cardwatch.net.policy import Reach
 from cardwatch.operations.context import Operations
 from cardwatch.trust.verify import verify
@@ -147,7 +147,7 @@ class Documents(Operations):
         from cardwatch.cards.lint import lint_card, ordered
 
         snapshot, findings = self._load(spec, source, linting=True)
-        return ordered(lint_card(snapshot.card, "" if snapshot.url.startswith(FOLDER_URL) else snapshot.url) + findings)
+        return ordered(lint_card(snapshot.card, snapshot.served_at) + findings)
 
     def compare(self, old: Snapshot, new: Snapshot, peer: str = "") -> list[Change]:
         """Under the configured rule levels and ignored paths, and those of `peer` if one is named."""

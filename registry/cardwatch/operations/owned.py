@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cardwatch.cards.document import JsonObject
 from cardwatch.cards.model import Card, Dialect
 from cardwatch.cards.urls import as_ip, host_of, is_http, is_local, normalise, split
-from cardwatch.errors import CardwatchError, Refused, StoreError
+from cardwatch.errors import CardwatchError, Refused, set_aside
 from cardwatch.files import absolute, read_text
 from cardwatch.net.addresses import card_url
 from cardwatch.operations.context import Operations
@@ -79,14 +79,10 @@ def _key(path: str) -> "PrivateKey":
 
 def _for_each(names: Sequence[str], act: Callable[[str], object]) -> None:
     """A card that fails never holds up the others. The failures are raised together at the end."""
-    errors = []
+    errors: list[CardwatchError] = []
     for name in dict.fromkeys(names):
-        try:
+        with set_aside(errors.append):
             act(name)
-        except StoreError:
-            raise
-        except CardwatchError as error:
-            errors.append(error)
     if errors:
         kind = Refused if all(isinstance(error, Refused) for error in errors) else CardwatchError
         raise kind("; ".join(map(str, errors)))

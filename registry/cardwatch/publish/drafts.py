@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cardwatch.cards.model import Card, Dialect
 from cardwatch.cards.reader import read_card
-from cardwatch.cards.references import card_references
+from cardwatch.cards.references import FOLDER_URL, card_references
 from cardwatch.changes.compare import compare_content, ranked
 from cardwatch.changes.needs import Need
 from cardwatch.changes.proofs import Prover
@@ -15,7 +15,6 @@ from cardwatch.changes.rules import Level
 from cardwatch.errors import AgentCardError, CardwatchError, StoreError
 from cardwatch.files import read_file
 from cardwatch.net.addresses import CARD_PATH, card_url
-from cardwatch.net.card_files import FOLDER_URL
 from cardwatch.publish.gate import (
     UNSIGNABLE_DIALECT,
     Draft,

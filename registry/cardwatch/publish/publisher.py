@@ -6,6 +6,7 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from cardwatch.cards.document import parse_json
@@ -90,10 +91,11 @@ class Publisher:
     def _serve(self, editing: Editing) -> None:
         agent, state = editing.agent, editing.state
         keys = self.keyring.load(agent.name, state.keys)
-        contract = self.contract(agent, state.contracts[-1])
+        contract_of = cache(partial(self.contract, agent))
+        contract = contract_of(state.contracts[-1])
         if keys and contract.card.dialect == Dialect.PEER_CARD:
             raise Refused(UNSIGNABLE_DIALECT)
-        served = render(state, lambda revision: self.contract(agent, revision).card, keys)
+        served = render(state, lambda revision: contract_of(revision).card, keys)
         self.store.owned.serve(agent.id, served)
         state.recent_digests = [*state.recent_digests, content_digest(parse_json(served[CARD_PATH]))][
             -_DIGESTS_REMEMBERED:

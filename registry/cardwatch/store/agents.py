@@ -16,7 +16,7 @@ PEER, OWNED = "peer", "owned"
 STATUSES = ("unreachable", "not-a-card", "needs-credentials", "overdue", "degraded", "pending", "paused", "ok")
 """Worst first."""
 _LEVELS = tuple(Level)
-_STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
+STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
 _COLUMNS = """id, name, kind, address, status, problem, title, version, dialect, trust, degraded, skill_count,
     finding_count, alert_count, worst_rank, revision, baseline, changed_at, settings"""
 
@@ -54,7 +54,7 @@ class Agent:
     @property
     def urgency(self) -> tuple[int, int, str]:
         """Sorts worst first: by open alert, then by status."""
-        return len(_LEVELS) if self.worst_rank is None else self.worst_rank, _STATUS_RANKS[self.status], self.name
+        return len(_LEVELS) if self.worst_rank is None else self.worst_rank, STATUS_RANKS[self.status], self.name
 
 
 def one_line(text: str, width: int = 200) -> str:

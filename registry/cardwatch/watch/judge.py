@@ -135,9 +135,8 @@ class Judge:
         states = [withdrawal(card, id_) for id_ in card.availability.withdrawn]
         states += [] if card.availability.available else [unavailability(card)]
         last_defined = {a.change.skills: a.from_revision for a in open_alerts if a.change.rule in ABSENCES}
-        for each in self._policy.apply(states):
-            if each.level.at_least(Level.OPERATIONAL):
-                yield Finding(each, last_defined.get(each.skills, self._agent.revision))
+        for each in self._policy.alerting(states):
+            yield Finding(each, last_defined.get(each.skills, self._agent.revision))
 
     def _trust(self, pins: Pins, listed_keys: Sequence[str], *, required: bool) -> list[Change]:
         baseline = self._load(self._agent.baseline) if self._agent.baseline else None

@@ -4,14 +4,13 @@ from dataclasses import replace
 
 from cardwatch.changes.change import Change, change
 from cardwatch.changes.policy import Policy
-from cardwatch.changes.rules import Level
 from cardwatch.store import Store
 from cardwatch.store.agents import Agent
 from cardwatch.store.alerts import Alert
 from cardwatch.text import listing
 from cardwatch.watch.desk import UNDONE, AlertDesk
+from cardwatch.watch.pacing import JITTER
 
-POLLS_UNTIL_DOWN = 3
 PEERS_IN_AN_INCIDENT = 5
 
 
@@ -30,10 +29,10 @@ class Outages:
 
     def failed(self, desk: AlertDesk, agent: Agent, since: float, problem: str) -> None:
         """A once-good peer has failed three polls or more."""
-        down = self._policy.then(agent.settings.policy).apply(
+        down = self._policy.then(agent.settings.policy).alerting(
             [change("peer-down", "", f"no card in three polls: {problem}")]
         )
-        if not down or not down[0].level.at_least(Level.OPERATIONAL):
+        if not down:
             return
         known = self._store.alerts.find(agent.id, down[0])
         many = self._many_fail_near(since, agent)
@@ -56,7 +55,7 @@ class Outages:
         return incident
 
     def _many_fail_near(self, since: float, agent: Agent) -> bool:
-        window = agent.settings.interval * 1.1  # the interval, with its jitter
+        window = agent.settings.interval * (1 + JITTER)
         return self._store.polls.failing_around(since, window, PEERS_IN_AN_INCIDENT) >= PEERS_IN_AN_INCIDENT
 
     def recovered(self, desk: AlertDesk) -> None:

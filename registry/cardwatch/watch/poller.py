@@ -1,7 +1,6 @@
 """One poll of one peer: fetch, notice what differs, and have it judged. Nothing is committed here."""
 
 import asyncio
-import hashlib
 import json
 import time
 from dataclasses import replace
@@ -26,15 +25,11 @@ from cardwatch.store.settings import Settings, load_settings
 from cardwatch.text import shorten
 from cardwatch.watch.judge import Judge
 from cardwatch.watch.outcome import Outcome
-from cardwatch.watch.resources import LinkState, SharedResources, resource_key
+from cardwatch.watch.pacing import UNCONDITIONAL_EVERY
+from cardwatch.watch.resources import LinkState, SharedResources, digest_of, resource_key
 
-UNCONDITIONAL_EVERY = 10
 _JUDGED_ON_THE_LOOP = 32 * 1024
 _JUDGES_AT_ONCE = 8
-
-
-def _digest(body: bytes) -> str:
-    return hashlib.sha256(body).hexdigest()[:32]
 
 
 def _redirected_to(url: str, reply: Reply) -> str:
@@ -114,9 +109,9 @@ class Poller:
         same_source = _redirected_to(url, reply) == target.redirected_to
         if reply.status == 304 and not same_source:
             reply = await self._fetcher.get(url, access, limit)
-        _note_reply(outcome, reply)
-        same_body = target.digest and same_source and (reply.status == 304 or _digest(reply.body) == target.digest)
+        same_body = target.digest and same_source and (reply.status == 304 or digest_of(reply.body) == target.digest)
         if same_body and (not target.links or await self._links_unchanged(outcome, settings, reply.reach, links_since)):
+            _note_reply(outcome, reply)
             return None
         if reply.status == 304:
             reply.body = self._store.revisions.body(target.id, target.revision or 0)
@@ -142,7 +137,7 @@ class Poller:
         reply, access, target = found.reply, settings.access, outcome.target
         _note_reply(outcome, reply)
         fetched_at = time.monotonic()
-        digest = target.digest if reply.status == 304 and target.digest else _digest(reply.body)
+        digest = target.digest if reply.status == 304 and target.digest else digest_of(reply.body)
         # A new card is never judged by older copies of what it links to.
         since = (
             links_since
@@ -157,7 +152,7 @@ class Poller:
                 key, link, access, reply.reach, fetched_at if fresh else since, forced=fresh
             )
             body = self._store.polls.resource_body(key) if state.digest else b""
-            states[link] = state._replace(digest=_digest(body) if body else "")
+            states[link] = state._replace(digest=digest_of(body) if body else "")
             return Resource(body, state.problem)
 
         linked = await follow_links(found.card, reply.body, reply.url, load, settings.jwks)

@@ -1,33 +1,21 @@
 """Committing polls. A revision, its alerts, its notifications and its ETag go in together or not at all."""
 
-import random
 import time
 from collections.abc import Sequence
 
 from cardwatch.changes.change import change
 from cardwatch.changes.policy import Policy
-from cardwatch.changes.rules import Level
 from cardwatch.events import emit
 from cardwatch.store import Store
 from cardwatch.store.agents import Agent, one_line
 from cardwatch.store.polls import FAILED
-from cardwatch.times import MINUTE
 from cardwatch.trust.verdict import Trust
 from cardwatch.watch.desk import AlertDesk
 from cardwatch.watch.judge import Judgement
-from cardwatch.watch.outages import POLLS_UNTIL_DOWN, Outages
+from cardwatch.watch.outages import Outages
 from cardwatch.watch.outcome import Outcome
+from cardwatch.watch.pacing import POLLS_UNTIL_DOWN, delay_after
 from cardwatch.watch.reconcile import reconcile
-
-LONGEST_BACKOFF = 15 * MINUTE
-JITTER = 0.1
-
-
-def delay_after(interval: float, failures: int = 0, retry_after: float = 0) -> float:
-    """Backing off starts only once the peer counts as down, so that the alert is not late."""
-    backoff = interval * 2 ** min(max(failures - POLLS_UNTIL_DOWN, 0), 20)
-    jittered = backoff * random.uniform(1 - JITTER, 1 + JITTER)
-    return min(max(jittered, retry_after), max(LONGEST_BACKOFF, interval * (1 + JITTER)))
 
 
 def record(store: Store, policy: Policy, outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -122,8 +110,8 @@ class _Recorder:
         policy = self._policy.then(agent.settings.policy)
         for rule, what in (("schema-unreachable", "a schema"), ("keys-unreachable", "the key set")):
             due = rule in problems and failures >= POLLS_UNTIL_DOWN
-            found = policy.apply([change(rule, "", f"{what} cannot be fetched: {problems[rule]}")] if due else [])
-            desk.mirror(rule, next((each for each in found if each.level.at_least(Level.OPERATIONAL)), None))
+            found = policy.alerting([change(rule, "", f"{what} cannot be fetched: {problems[rule]}")] if due else [])
+            desk.mirror(rule, found[0] if found else None)
         verdict = self._store.revisions.current_verdict(agent.id)
         # The last good keys still judge the card, but we cannot tell whether they have been revoked.
         return Trust.KEYS_UNREACHABLE if "keys-unreachable" in problems and verdict.holds else verdict.trust

@@ -13,10 +13,10 @@ from cardwatch.net.links import Link
 from cardwatch.net.policy import Reach
 from cardwatch.net.snapshots import fetch_link
 from cardwatch.store import Store
+from cardwatch.watch.pacing import UNCONDITIONAL_EVERY
 
 _LEAST_BETWEEN_REFETCHES = 1.0
 _FORGET_AFTER = 3600.0
-_UNCONDITIONAL_EVERY = 10
 
 
 class LinkState(NamedTuple):
@@ -30,11 +30,15 @@ class _Check(NamedTuple):
     result: "asyncio.Future[LinkState]"
 
 
+def digest_of(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:32]
+
+
 def resource_key(link: Link, access: Access, limit: Reach) -> str:
     """Peers share a copy only if each would have been allowed to fetch it, in the same way."""
     usable = access.at(origin_of(link.url))
     terms = (link.kind, link.url, int(limit), usable.headers, usable.ca, usable.cert)
-    return hashlib.sha256(ascii(terms).encode()).hexdigest()[:32]
+    return digest_of(ascii(terms).encode())
 
 
 class SharedResources:
@@ -52,7 +56,7 @@ class SharedResources:
             last = self._checks.get(key)
         if last is None or last.started < not_before:
             count = last.number + 1 if last else 1
-            conditional = not forced and count % _UNCONDITIONAL_EVERY != 0
+            conditional = not forced and count % UNCONDITIONAL_EVERY != 0
             result = asyncio.ensure_future(self._fetch(key, link, access, limit, conditional))
             self._checks[key] = last = _Check(time.monotonic(), count, result)
         return await asyncio.shield(last.result)
@@ -65,7 +69,7 @@ class SharedResources:
             return LinkState(digest, access.redact(str(error)))
         if fetched:
             body, etag = fetched
-            digest = hashlib.sha256(body).hexdigest()[:32]
+            digest = digest_of(body)
             if (etag, digest) != known:
                 await asyncio.to_thread(self._store.polls.save_resource, key, etag, digest, body)
         return LinkState(digest, "")

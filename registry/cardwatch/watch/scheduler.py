@@ -8,8 +8,9 @@ from cardwatch.errors import StoreError
 from cardwatch.store import Store
 from cardwatch.store.polls import Target
 from cardwatch.watch.outcome import Outcome
+from cardwatch.watch.pacing import JITTER
 from cardwatch.watch.poller import Poller
-from cardwatch.watch.recorder import JITTER, record
+from cardwatch.watch.recorder import record
 
 TICK = 0.1
 _MOST_UNDER_WAY = 10_000

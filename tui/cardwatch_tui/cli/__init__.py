@@ -7,8 +7,8 @@ from importlib import import_module
 
 import typer
 
-from cardwatch.errors import CardwatchError, Refused
-from cardwatch_tui.cli.base import app
+from cardwatch.errors import CardwatchError
+from cardwatch_tui.cli.base import app, report_failure
 from cardwatch_tui.cli.output import complain, say_lines
 
 # Importing a group adds its commands to the app, and `--help` lists them in this order.
@@ -56,8 +56,7 @@ def main() -> None:
             complain(f"{message} (see `{command} --help`)")
         sys.exit(2)
     except CardwatchError as error:
-        complain(str(error))
-        sys.exit(1 if isinstance(error, Refused) else 2)
+        sys.exit(report_failure(error))
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 from typer.core import TyperGroup
 
-from cardwatch.errors import CardwatchError, StoreError
+from cardwatch.errors import CardwatchError, Refused, set_aside
 from cardwatch.text import visible
 from cardwatch_tui.cli.output import complain
 
@@ -83,6 +83,12 @@ Headers = Annotated[
 ]
 
 
+def report_failure(error: CardwatchError) -> int:
+    """Say why the job was not done. Returns the exit code."""
+    complain(str(error))
+    return 1 if isinstance(error, Refused) else 2
+
+
 def at_a_terminal() -> bool:
     return sys.stdin is not None and sys.stdin.isatty()
 
@@ -100,12 +106,8 @@ class EachInput:
 
     def results(self, inputs: Iterable[str], work: Callable[[str], Result]) -> Iterator[tuple[str, Result]]:
         for each in inputs:
-            try:
+            with set_aside(lambda error: self.fail(str(error))):
                 yield each, work(each)
-            except StoreError:
-                raise
-            except CardwatchError as error:
-                self.fail(str(error))
 
     def fail(self, message: str) -> None:
         complain(message)

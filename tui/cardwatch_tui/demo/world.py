@@ -13,7 +13,7 @@ from cardwatch.publish.state import Publishing
 from cardwatch.registry import Registry
 from cardwatch.store.settings import Settings
 from cardwatch.trust.verdict import Trust
-from cardwatch.watch.outages import POLLS_UNTIL_DOWN
+from cardwatch.watch.pacing import POLLS_UNTIL_DOWN
 from cardwatch_tui.demo import cast, story
 from cardwatch_tui.demo.cards import card_of
 from cardwatch_tui.demo.hosting import Host

@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any, ClassVar
 
 from cardwatch.cards.versions import parse_version
-from cardwatch.store.agents import STATUSES, Agent
+from cardwatch.store.agents import STATUS_RANKS, Agent
 from cardwatch.store.polls import PollHistory
 from cardwatch.text import listing, plural
 from cardwatch.trust.verdict import Trust
@@ -25,12 +25,11 @@ from cardwatch_tui.widgets.table import Column, Table
 
 _ROOMY, _WIDE, _VAST = 90, 104, 130
 _ROWS_AROUND_LIST = 13
-_STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
 _TRUST_RANKS = {trust.value: rank for rank, trust in enumerate(Trust)}
 _SORTS: dict[str, Callable[[Agent], Any]] = {
     "worst": attrgetter("urgency"),
     "name": attrgetter("name"),
-    "status": lambda agent: _STATUS_RANKS[agent.status],
+    "status": lambda agent: STATUS_RANKS[agent.status],
     "version": lambda agent: (parse_version(agent.version) or (), agent.version),
     "trust": lambda agent: _TRUST_RANKS.get(agent.trust, len(_TRUST_RANKS)),
     "skills": lambda agent: -agent.skill_count,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cardwatch.errors import CardwatchError, Refused, StoreError
+from cardwatch.errors import CardwatchError, Refused, set_aside
 from cardwatch.text import plural
 from cardwatch.times import iso, parse_duration
 from cardwatch_tui.cli.base import (
@@ -23,8 +23,9 @@ from cardwatch_tui.cli.base import (
     at_a_terminal,
     open_registry,
     option,
+    report_failure,
 )
-from cardwatch_tui.cli.output import BOLD, complain, remark, say, say_changes, say_json, say_table
+from cardwatch_tui.cli.output import BOLD, remark, say, say_changes, say_json, say_table
 
 if TYPE_CHECKING:
     from cardwatch.publish.gate import Draft
@@ -241,17 +242,12 @@ def _registry_in_an_incident() -> Iterator["Registry"]:
 
 def _each_card(names: list[str], act: Callable[[str], None]) -> tuple[list[str], int]:
     """The cards that it worked for, and the exit code for the others, which never hold those up."""
-    done, code = [], 0
+    done, codes = [], [0]
     for name in dict.fromkeys(names):
-        try:
+        with set_aside(lambda error: codes.append(report_failure(error))):
             act(name)
             done.append(name)
-        except StoreError:
-            raise
-        except CardwatchError as error:
-            complain(str(error))
-            code = max(code, 1 if isinstance(error, Refused) else 2)
-    return done, code
+    return done, max(codes)
 
 
 @app.command(rich_help_panel=OWNED)

@@ -81,10 +81,13 @@ def add(
 
     with open_registry() as registry:
         settings = with_options(
-            registry.peers.default_settings(), interval=every, labels=label, ca=ca, headers=header, cert=cert, key=key
-        )
-        settings = with_options(
-            settings,
+            registry.peers.default_settings(),
+            interval=every,
+            labels=label,
+            ca=ca,
+            headers=header,
+            cert=cert,
+            key=key,
             jwks=jwks,
             require_signature=require_signature,
             a2a_version=a2a_version,
@@ -130,17 +133,21 @@ def edit(
 
     with open_registry() as registry:
         settings = with_options(
-            registry.agents.get(name).settings, interval=every, labels=label, ca=ca, headers=header, cert=cert, key=key
-        )
-        settings = with_options(
-            settings,
+            registry.agents.get(name).settings,
+            interval=every,
+            labels=label,
+            ca=ca,
+            headers=header,
+            cert=cert,
+            key=key,
             jwks=jwks,
             require_signature=require_signature,
             a2a_version=a2a_version,
             ignore=ignore,
             levels=level,
+            needs_complete=needs_complete,
+            origin="" if header or cert else None,
         )
-        settings = with_options(settings, needs_complete=needs_complete, origin="" if header or cert else None)
         agent = registry.peers.edit(name, address=address, settings=settings)
         say_agents([registry.agents.get(name)], as_json)
     if agent.settings.origin not in ("", parse_address(agent.address).origin):
@@ -161,7 +168,7 @@ def poll(
     from cardwatch_tui.cli.views import say_agents
 
     with open_registry() as registry:
-        chosen = [registry.agents.get(name) for name in names or ()]
+        chosen = registry.agents.named(names).values() if names else ()
         peers = [agent.name for agent in chosen if agent.kind == PEER]
         if peers or not names:
             registry.peers.poll(peers, lambda done, total: progress("polled", done, total))
@@ -172,7 +179,9 @@ def poll(
                 complain(
                     f"{plural(channel.waiting, 'message')} could not be sent to {channel.display}: {channel.problem}"
                 )
-        agents = [agent for agent in registry.agents.all() if not names or agent.name in names]
+        agents = (
+            sorted(registry.agents.named(names).values(), key=lambda a: a.urgency) if names else registry.agents.all()
+        )
     noteworthy = agents if as_json or len(agents) <= 20 else [a for a in agents if a.status != "ok" or a.alert_count]
     if noteworthy or as_json:
         say_agents(noteworthy, as_json)
