@@ -14,6 +14,7 @@ from tests.benchmarks import (
     features,
     guards,
     mcp_polls,
+    origins,
     polling,
     proofs,
     record,
@@ -23,6 +24,7 @@ from tests.benchmarks import (
 )
 
 PARTS = {
+    "origins": origins.run,
     "polling": polling.run,
     "lateness": engine.lateness,
     "scale": engine.scale,

@@ -9,6 +9,7 @@ import time
 
 from cardwatch import Registry
 from cardwatch.times import DAY, MINUTE
+from cardwatch.watch.pacing import UNCONDITIONAL_EVERY
 from cardwatch.watch.recorder import record
 from cardwatch.watch.results import Answer, PollResult, Unchanged
 from tests.benchmarks.fleet import FIRST_PORT, served_fleet
@@ -25,15 +26,17 @@ from tests.benchmarks.measure import (
 from tests.support.servers import CARD, free_port
 
 
-def spread_schedule(registry, interval):
-    """As in a registry that has been running for a while. The first are due once the engine has started."""
-    store, pick, start = registry.store, random.Random(1), time.time() + 5
+def spread_schedule(registry, interval, lead=5):
+    """As in a registry that has been running for a while. Returns when the first is due, which leaves time to start."""
+    store, pick, start = registry.store, random.Random(1), time.time() + lead
     with store.transaction():
         for target in store.polls.unpaused_targets():
-            store.polls.update(target.id, interval=interval, due=start + pick.uniform(0, interval))
+            due, count = start + pick.uniform(0, interval), target.polls + pick.randrange(UNCONDITIONAL_EVERY)
+            store.polls.update(target.id, interval=interval, due=due, count=count)
+    return start
 
 
-def _worst_lateness(registry, seconds, ignored=()):
+def worst_lateness(registry, seconds, ignored=()):
     """From when a poll is due until its result is stored, so the reply's own time is in it."""
     worst, end = 0.0, time.monotonic() + seconds
     while time.monotonic() < end:
@@ -57,7 +60,7 @@ def lateness(folder, peers=2000, interval=10):
         origins.send_signal(signal.SIGUSR1)
         spread_schedule(registry, interval)
         with engine(home, free_port(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))):
-            worst = _worst_lateness(registry, 5 * interval, hanging)
+            worst = worst_lateness(registry, 5 * interval, hanging)
         failing = {each.id for each in registry.store.polls.unpaused_targets() if each.failures}
         assert failing == hanging, f"{len(failing - hanging)} healthy peers failed"
         origins.terminate()
@@ -77,9 +80,9 @@ def scale(folder):
             with Registry(home) as registry:
                 spread_schedule(registry, MINUTE)
                 with engine(home, free_port(), env=fleet.environment(home)) as process:
-                    starting = _worst_lateness(registry, 30)
+                    starting = worst_lateness(registry, 30)
                     before = cpu_seconds(process.pid)
-                    worst = _worst_lateness(registry, 2 * MINUTE)
+                    worst = worst_lateness(registry, 2 * MINUTE)
                     share, memory = (cpu_seconds(process.pid) - before) / (2 * MINUTE), peak_megabytes(process.pid)
                 assert {agent.status for agent in registry.agents.all()} == {"ok"}
             report(f"{peers:,} peers: import", importing)

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import resource
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,25 +98,35 @@ class Fleet:
         )
 
 
-_CONFIG = """
-daemon off; pid {folder}/nginx.pid; error_log {folder}/nginx.log; worker_processes 1; worker_rlimit_nofile 16000;
-events {{ worker_connections 12000; }}
-http {{
-    access_log off; default_type application/json; keepalive_requests 100000;
-    {temporary}
-    server {{
-        {listen}
-        ssl_certificate {folder}/server.pem; ssl_certificate_key {folder}/server.pem; ssl_protocols TLSv1.2 TLSv1.3;
-        location ~ ^/\\d+/(\\d+)/ {{ alias {folder}/www/$1.json; }}
-    }}
+_NGINX = """
+daemon off; pid {files}.pid; error_log {files}.log; worker_processes 1; worker_rlimit_nofile 16000;
+events {{ worker_connections 15000; }}
+http {{ default_type application/json; {temporary} {http} }}
+"""
+_SHARED_ORIGINS = """
+access_log off; keepalive_requests 100000;
+server {{
+    {listen}
+    ssl_certificate {folder}/server.pem; ssl_certificate_key {folder}/server.pem; ssl_protocols TLSv1.2 TLSv1.3;
+    location ~ ^/\\d+/(\\d+)/ {{ alias {folder}/www/$1.json; }}
 }}
 """
 
 
+def nginx(folder, http, port, host="127.0.0.1"):
+    """Serves an `http` block, from when it listens at the given place, which should be its last."""
+    program = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
+    assert program, "the benchmark needs nginx (on Debian: apt-get install nginx-light)"
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 20_000), hard))
+    files = folder / f"nginx-{host}"
+    temporary = " ".join(f"{use}_temp_path {folder};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    Path(f"{files}.conf").write_text(_NGINX.format(files=files, temporary=temporary, http=http))
+    return serving(program, "-e", f"{files}.log", "-c", f"{files}.conf", host=host, port=port, stderr=None)
+
+
 @contextlib.contextmanager
 def served_fleet(folder, origins=500, cards=10_000):
-    nginx = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
-    assert nginx, "the benchmark needs nginx (on Debian: apt-get install nginx-light)"
     fleet = Fleet(folder, origins, cards)
     folder.chmod(0o755)
     (folder / "www").mkdir()
@@ -125,7 +136,5 @@ def served_fleet(folder, origins=500, cards=10_000):
     authority.cert_pem.write_to_path(fleet.ca)
     authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "server.pem")
     listen = " ".join(f"listen 127.0.0.1:{FIRST_PORT + origin} ssl;" for origin in range(origins))
-    temporary = " ".join(f"{use}_temp_path {folder};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (folder / "nginx.conf").write_text(_CONFIG.format(folder=folder, listen=listen, temporary=temporary))
-    with serving(nginx, "-e", folder / "nginx.log", "-c", folder / "nginx.conf", port=FIRST_PORT + origins - 1):
+    with nginx(folder, _SHARED_ORIGINS.format(folder=folder, listen=listen), FIRST_PORT + origins - 1):
         yield fleet

@@ -14,7 +14,7 @@ from cardwatch.system.open_files import raise_file_limit
 from cardwatch.times import MINUTE
 from cardwatch_agent import guard
 from tests.agent.standins import card_for, message
-from tests.benchmarks.engine import _worst_lateness, spread_schedule
+from tests.benchmarks.engine import spread_schedule, worst_lateness
 from tests.benchmarks.fleet import served_fleet
 from tests.benchmarks.measure import CARDWATCH, cpu_seconds, peak_megabytes, percentile, report, seconds, serving
 from tests.support.cards import card_v1, save
@@ -69,7 +69,7 @@ async def _load(url, registry, secrets, pid, duration):
             await asyncio.sleep(0.1)
         report("first start with the API: engine CPU until all have routes", cpu_seconds(pid))
         before = cpu_seconds(pid)
-        late = await asyncio.to_thread(_worst_lateness, registry, duration)
+        late = await asyncio.to_thread(worst_lateness, registry, duration)
         share = (cpu_seconds(pid) - before) / duration
         delays = await guards.delays(
             lambda: registry.owned.degrade([registry.owned.preview_degrade("desk", Degrade())])

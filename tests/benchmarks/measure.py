@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import statistics
 import subprocess
@@ -54,34 +55,53 @@ def beside(work, ours, other, theirs):
     report(work, ours, f"{ratio} {other} ({duration(theirs)})")
 
 
+def _family(pid):
+    """The folders in /proc of a process and its descendants."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    family = [pid]
+    for member in family:
+        family += [child for child, parent in parents.items() if parent == member]
+    return [Path(f"/proc/{member}") for member in family]
+
+
+def _of_family(pid, name):
+    for folder in _family(pid):
+        with contextlib.suppress(OSError):
+            yield (folder / name).read_text()
+
+
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """User and system time, with that of its children, running or ended."""
+    ticks = sum(int(field) for stat in _of_family(pid, "stat") for field in stat.rpartition(")")[2].split()[11:15])
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def peak_megabytes(pid):
-    line = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM"))
-    return int(line.split()[1]) // 1024
+    """The sum of its own peak and those of its running children."""
+    return sum(map(int, re.findall(r"VmHWM:\s*(\d+)", "".join(_of_family(pid, "status"))))) // 1024
 
 
-def listens(port):
+def listens(host, port):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        return probe.connect_ex((host, port)) == 0
 
 
 @contextlib.contextmanager
-def serving(*command, port, **options):
+def serving(*command, port, host="127.0.0.1", **options):
     """A process, from when it listens on the port."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(list(map(str, command)), **quiet | options) as process:
         try:
-            eventually(lambda: process.poll() is not None or listens(port), 60)
+            eventually(lambda: process.poll() is not None or listens(host, port), 60)
             assert process.poll() is None, f"{command[0]} did not start"
             yield process
         finally:
             process.terminate()
 
 
-def engine(home, port, **options):
+def engine(home, port, wrap=(), **options):
     options.setdefault("env", environment(home))
-    return serving(CARDWATCH, "run", "--listen", f"127.0.0.1:{port}", port=port, **options)
+    return serving(*wrap, CARDWATCH, "run", "--listen", f"127.0.0.1:{port}", port=port, **options)

@@ -1,0 +1,111 @@
+"""A fleet as it is in the field: each agent has a host and a certificate of its own, and idle connections are closed.
+
+Hosts are loopback addresses rather than names, since no name server can be given to every contender without privileges.
+So nobody pays for a lookup. Sessions are as nginx has them by default: TLS 1.3 tickets that last five minutes.
+"""
+
+import contextlib
+import json
+import math
+from collections import namedtuple
+
+import trustme
+
+from tests.benchmarks.fleet import nginx
+from tests.benchmarks.measure import environment
+from tests.support.servers import CARD, free_port
+
+TOKEN_HOST = "127.0.0.1"
+_MOST_CERTIFICATES = 2000  # nginx is slow to load more, so in a larger fleet neighbours share one
+_HOSTS_OF_ONE_NGINX = 10_000  # each is a socket, and open files are limited
+_TOKEN = "t" * 800  # the size of a JWT
+
+_HTTP = """
+log_format polls '$msec $server_addr $request_uri $status $connection_requests $ssl_session_reused';
+access_log {folder}/access.log polls; keepalive_timeout 2s;
+ssl_protocols TLSv1.2 TLSv1.3; ssl_session_tickets {tickets};
+"""
+_SERVER = """
+server {{
+    {listen} ssl_certificate {pem}; ssl_certificate_key {pem}; root {folder}/www;
+    location = {card} {{ {lock} try_files /$server_addr.json =404; }}
+    location = /jwks.json {{ try_files /$server_addr.keys.json =404; }}
+}}
+"""
+_LOCK = "if ($refused) { return 401; }"
+_REFUSED = f'map $http_authorization $refused {{ default 1; "~^Bearer {_TOKEN}$" 0; }}'
+_TOKEN_SERVICE = """
+server {{
+    listen {place} ssl; ssl_certificate {pem}; ssl_certificate_key {pem};
+    location = /token {{ return 200 '{{"access_token": "{token}", "token_type": "Bearer", "expires_in": 3600}}'; }}
+}}
+"""
+
+Request = namedtuple("Request", "at host path status new_connection resumed")
+
+
+def host(number):
+    return f"127.{1 + number // 62_500}.{number // 250 % 250}.{number % 250 + 1}"
+
+
+class Hosts:
+    def __init__(self, folder, count):
+        self.folder, self.count, self.port = folder, count, free_port()
+        self.ca, self.token_url = folder / "ca.pem", f"https://{TOKEN_HOST}:{self.port}/token"
+        self.servers = []
+        folder.chmod(0o755)
+        (folder / "www").mkdir()
+        root = trustme.CA()
+        root.cert_pem.write_to_path(self.ca)
+        issuer, sharing = root.create_child_ca(), math.ceil(count / _MOST_CERTIFICATES)
+        self._groups = [list(map(host, range(n, min(n + sharing, count)))) for n in range(0, count, sharing)]
+        for group in [*self._groups, [TOKEN_HOST]]:
+            issuer.issue_cert(*group).private_key_and_cert_chain_pem.write_to_path(self._pem(group[0]))
+
+    def _pem(self, first_host):
+        return self.folder / f"{first_host}.pem"
+
+    def origin(self, number):
+        return f"https://{host(number)}:{self.port}"
+
+    def urls(self):
+        return [self.origin(number) + CARD for number in range(self.count)]
+
+    def environment(self, home):
+        return environment(home, SSL_CERT_FILE=self.ca, CLIENT_SECRET="secret")
+
+    def put(self, number, document, suffix="json"):
+        draft = self.folder / "draft"
+        draft.write_text(json.dumps(document))
+        draft.chmod(0o644)
+        draft.replace(self.folder / "www" / f"{host(number)}.{suffix}")
+
+    def _server(self, group, locked):
+        listen = " ".join(f"listen {each}:{self.port} ssl;" for each in group)
+        lock = _LOCK if locked else ""
+        return _SERVER.format(listen=listen, pem=self._pem(group[0]), folder=self.folder, card=CARD, lock=lock)
+
+    @contextlib.contextmanager
+    def served(self, *, tickets=True, locked=False):
+        """With `locked`, cards are served only for the token service's token."""
+        common = _HTTP.format(folder=self.folder, tickets="on" if tickets else "off") + _REFUSED
+        tokens = _TOKEN_SERVICE.format(place=f"{TOKEN_HOST}:{self.port}", pem=self._pem(TOKEN_HOST), token=_TOKEN)
+        step = _HOSTS_OF_ONE_NGINX // len(self._groups[0])
+        with contextlib.ExitStack() as stack:
+            self.servers = []
+            for first in range(0, len(self._groups), step):
+                groups = self._groups[first : first + step]
+                http = common + ("" if first else tokens) + "".join(self._server(each, locked) for each in groups)
+                self.servers.append(stack.enter_context(nginx(self.folder, http, self.port, groups[-1][-1])))
+            yield
+
+    def requests(self):
+        """All that nginx has answered since `forget_requests`."""
+        lines = map(str.split, (self.folder / "access.log").read_text().split("\n")[:-1])
+        return [
+            Request(float(at), address, path, int(status), nth == "1", reused == "r")
+            for at, address, path, status, nth, reused in lines
+        ]
+
+    def forget_requests(self):
+        (self.folder / "access.log").write_text("")
