@@ -1,12 +1,17 @@
-"""Sending one request over kept connections, any of which may have died or been left behind by its host's name."""
+"""Sending one request, and trying again where the fault may lie with the connection and not the server.
+
+A kept connection may have died or been left behind by its host's name. A new one is made by rustls, and if anything
+goes wrong with it OpenSSL has the last word, so a peer is never called down that a usual client can reach.
+"""
 
 import asyncio
 import errno
 import socket
+import ssl
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import aiohttp
@@ -15,33 +20,55 @@ from aiohttp.connector import Connection
 
 from cardwatch.cards.urls import as_ip
 from cardwatch.net.address_book import UNKNOWN_TTL, AddressBook
+from cardwatch.net.certificates import Certificate
 from cardwatch.net.failures import FetchError, own_fault
+from cardwatch.net.tls import Tls
 
 SILENCE = 2.0
-"""How long a kept connection may say nothing before a fresh one is tried beside it."""
+"""How long a kept connection may say nothing before a fresh one is tried beside it. A handshake has twice as long."""
 
-Sent = tuple[httpx.Response, str]
-"""A response whose body is still to be read, and the IP address that it came from."""
+LONGEST_TRUST = 300.0
+"""How long one handshake vouches for a kept connection, since the certificate may have been replaced."""
+
+
+class Sent(NamedTuple):
+    response: httpx.Response  # its body is still to be read
+    ip: str
+    certificate: Certificate | None
+    needed_openssl: bool
 
 
 @dataclass(slots=True)
 class _History:
     ip: str
     opened_at: float
+    certificate: Certificate | None
     last_wait: float = 0  # for a reply; a server that is always slow is not asked twice each time
+
+    @property
+    def is_vouched_for(self) -> bool:
+        if not self.certificate:
+            return True
+        return time.monotonic() < self.opened_at + LONGEST_TRUST and time.time() < self.certificate.expires
 
 
 class Sending:
-    """One request. Only a read is ever repeated, and then on a fresh connection."""
+    """One request. Only a read is ever repeated, and then on a fresh connection, so only a read may use `rustls`."""
 
     def __init__(
-        self, transport: httpx.AsyncBaseTransport, request: httpx.Request, *, is_read: bool, fresh: bool = False
+        self,
+        transport: httpx.AsyncBaseTransport,
+        request: httpx.Request,
+        *,
+        is_read: bool,
+        rustls: bool,
+        fresh: bool = False,
     ) -> None:
         self._transport, self._request, self._is_read = transport, request, is_read
-        self.fresh = fresh
+        self._may_use_rustls, self.fresh = rustls and is_read, fresh
         self.shortage: FetchError | None = None
         self._history: _History | None = None
-        self._on_kept = False
+        self._on_kept = self._on_rustls = self._needed_openssl = False
         self._timer: asyncio.TimerHandle | None = None
         self._second: asyncio.Task[Sent] | None = None
         self._overtaken = asyncio.timeout(None)
@@ -63,8 +90,8 @@ class Sending:
         started = time.monotonic()
         try:
             response = await self._transport.handle_async_request(self._request)
-        except (httpx.TransportError, aiohttp.ClientError):
-            if self._on_kept:
+        except (httpx.TransportError, aiohttp.ClientError, OSError, ValueError):
+            if self._on_kept or self._on_rustls:
                 return await self._afresh()
             if self.shortage:
                 raise self.shortage from None
@@ -74,10 +101,14 @@ class Sending:
             return await self._afresh()
         assert self._history
         self._history.last_wait = time.monotonic() - started
-        return response, self._history.ip
+        return Sent(response, self._history.ip, self._history.certificate, self._needed_openssl)
 
     async def _afresh(self) -> Sent:
-        return await Sending(self._transport, self._request, is_read=self._is_read, fresh=True).run()
+        self._stop_timer()
+        rustls = self._may_use_rustls and not self._on_rustls
+        again = Sending(self._transport, self._request, is_read=self._is_read, rustls=rustls, fresh=True)
+        again._needed_openssl = self._on_rustls or self._needed_openssl
+        return await again.run()
 
     def connecting(self) -> None:
         """aiohttp itself tries again after a lost connection, but would take the next dead one from its pool."""
@@ -85,16 +116,34 @@ class Sending:
             if not self._is_read:
                 raise FetchError("the connection was lost before a reply came", answered=True)
             self.fresh, self._on_kept = True, False
+            if self._on_rustls:
+                self._may_use_rustls, self._on_rustls, self._needed_openssl = False, False, True
+
+    def context_for_handshake(self, tls: Tls) -> ssl.SSLContext:
+        if not (self._may_use_rustls and tls.rustls):
+            return tls.openssl
+        self._on_rustls = True
+        self._try_second_after(2 * SILENCE)  # some firewalls drop a greeting that is as long as rustls's
+        return tls.rustls
 
     def connected(self, history: _History, *, kept: bool) -> None:
         self._history, self._on_kept = history, kept
         if kept:
-            patience = max(SILENCE, 1.5 * history.last_wait)
-            self._timer = asyncio.get_running_loop().call_later(patience, self._start_second)
+            self._try_second_after(max(SILENCE, 1.5 * history.last_wait))
+        else:
+            self._stop_timer()
+
+    def _stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _try_second_after(self, seconds: float) -> None:
+        self._stop_timer()
+        self._timer = asyncio.get_running_loop().call_later(seconds, self._start_second)
 
     def _start_second(self) -> None:
         """A firewall may have dropped the connection in silence, or the server is slow: the first reply wins."""
-        if self._on_kept:
+        if (self._on_kept or self._on_rustls) and not self._second:
             self._second = asyncio.create_task(self._afresh())
             self._second.add_done_callback(self._overtake)
 
@@ -106,11 +155,10 @@ class Sending:
             self._overtaken.reschedule(0)
 
     async def _abandon_second(self) -> None:
-        if self._timer:
-            self._timer.cancel()
+        self._stop_timer()
         second, self._second = self._second, None
         if second and not second.cancel() and not second.cancelled() and not second.exception():
-            await second.result()[0].aclose()
+            await second.result().response.aclose()
 
 
 _SENDING: ContextVar[Sending] = ContextVar("sending")
@@ -152,6 +200,22 @@ def _open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
         raise
 
 
+class EitherContext(ssl.SSLContext):
+    """Lets each request choose the library for its handshake."""
+
+    tls: Tls
+
+    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
+        return _SENDING.get().context_for_handshake(self.tls).wrap_bio(*arguments, **options)
+
+
+def _begin_history(connection: Connection, *, secure: bool) -> _History:
+    transport = connection.transport
+    peer = transport.get_extra_info("peername") if transport else None
+    facts = transport.get_extra_info("peercert") if transport and secure else None
+    return _History(peer[0] if peer else "", time.monotonic(), Certificate.of(facts) if facts else None)
+
+
 class Connector(aiohttp.TCPConnector):
     def __init__(self, book: AddressBook, **options: Any) -> None:
         super().__init__(limit=0, use_dns_cache=False, socket_factory=_open_socket, **options)
@@ -165,14 +229,13 @@ class Connector(aiohttp.TCPConnector):
             connection = await super().connect(req, *arguments, **options)
             history = self._histories.get(connection.protocol)
             if history is None:
-                peer = connection.transport.get_extra_info("peername") if connection.transport else None
-                self._histories[connection.protocol] = history = _History(peer[0] if peer else "", time.monotonic())
+                self._histories[connection.protocol] = history = _begin_history(connection, secure=req.is_ssl())
                 sending.shortage = None
                 sending.connected(history, kept=False)
                 return connection
             usable = False
             try:
-                usable = not sending.fresh and await self._leads_to_host(req, history)
+                usable = not sending.fresh and history.is_vouched_for and await self._leads_to_host(req, history)
             finally:
                 if not usable:
                     connection.close()

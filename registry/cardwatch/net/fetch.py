@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Self
 
 import httpx
+from cachetools import TTLCache
 
 from cardwatch import __version__
 from cardwatch.cards.urls import join, origin_of
@@ -16,6 +17,7 @@ from cardwatch.errors import Give, Step
 from cardwatch.net.access import NO_ACCESS, Access
 from cardwatch.net.address_book import AddressBook, Lookup
 from cardwatch.net.bodies import Enough, finish
+from cardwatch.net.certificates import Certificate
 from cardwatch.net.connections import Sending
 from cardwatch.net.credential_cache import CredentialCache
 from cardwatch.net.credentials import Credential, Credentials, Outgoing
@@ -28,7 +30,7 @@ from cardwatch.net.resolver import Resolver
 from cardwatch.net.routes import Route, Routes, written_ip
 from cardwatch.net.slots import Slots
 from cardwatch.net.transports import KEEP_ALIVE, Transports
-from cardwatch.times import Clock
+from cardwatch.times import HOUR, Clock
 
 __all__ = ["Fetcher", "Reply"]
 
@@ -65,6 +67,7 @@ class _Job:
     queues: bool = True  # for a turn at its origin
     timer: asyncio.Timeout = field(init=False)
     steps_if_slow: tuple[Step, ...] = ()
+    certificate: Certificate | None = None  # of all hops, the first to be overdue
 
     def wants_body(self, status: int) -> bool:
         """That of a failed GET may be endless, so it is read only for a caller who says when to stop."""
@@ -136,6 +139,7 @@ class Fetcher:
         self._routes = Routes(direct=direct)
         self._transports = Transports(self._book, classify, ca)
         self._slots = Slots(idle_after=2 * KEEP_ALIVE)
+        self._needs_openssl = TTLCache[str, bool](maxsize=100_000, ttl=HOUR)  # by origin
 
     async def __aenter__(self) -> Self:
         return self
@@ -244,6 +248,7 @@ class Fetcher:
                     self.now(),
                     seconds,
                     redirects,
+                    job.certificate,
                 )
         if response:
             failure = failure.after_reply(credentials.mask(url) if redirects else "")
@@ -265,7 +270,11 @@ class Fetcher:
             stream = httpx.ByteStream(hop.body)
             request = httpx.Request(hop.method, _parse_url(hop.url), headers=hop.headers, stream=stream)
             request.read()
-            response, ip = await Sending(transport, request, is_read=job.is_read).run()
+            sending = Sending(transport, request, is_read=job.is_read, rustls=route.origin not in self._needs_openssl)
+            response, ip, certificate, needed_openssl = await sending.run()
+            if needed_openssl:
+                self._needs_openssl[route.origin] = True
+            job.certificate = min(filter(None, (job.certificate, certificate)), default=None)
             if not await _refused(job, usable, hop, response, may_repeat=not last_try):
                 break
         if reach is None:

@@ -9,6 +9,7 @@ import httpx
 
 from cardwatch.errors import Give, Note
 from cardwatch.net.access import Access
+from cardwatch.net.certificates import Certificate
 from cardwatch.net.credentials import Credentials
 from cardwatch.net.failures import NEEDS_CREDENTIALS, FetchError
 from cardwatch.net.policy import Reach
@@ -39,6 +40,7 @@ class Reply:
     received_at: float
     seconds: float
     redirects: tuple[str, ...]  # the URLs that led here
+    certificate: Certificate | None = None
 
     def __post_init__(self) -> None:
         if self.credentials.headers or self.credentials.query:

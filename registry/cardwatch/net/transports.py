@@ -18,7 +18,7 @@ from httpx_aiohttp import AiohttpTransport
 
 from cardwatch.net.access import Access
 from cardwatch.net.address_book import AddressBook
-from cardwatch.net.connections import Connector
+from cardwatch.net.connections import Connector, EitherContext
 from cardwatch.net.failures import AddressRefused, FetchError
 from cardwatch.net.policy import Reach
 from cardwatch.net.routes import Route
@@ -85,10 +85,10 @@ class Transports:
 
     def _make(self, route: Route, limit: Reach, access: Access, keep: bool) -> tuple[AiohttpTransport, Tls | None]:
         proxy = _proxy(route.proxy) if route.proxy else None
-        tls = None
+        tls, context = None, EitherContext(ssl.PROTOCOL_TLS_CLIENT)
         if route.secure or route.proxy.startswith("https:"):
-            tls = shared_tls(self._roots, tuple(filter(None, (self._ca, access.ca))), access.cert, access.key)
-        context = tls.context if tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            cas = tuple(filter(None, (self._ca, access.ca)))
+            tls = context.tls = shared_tls(self._roots, cas, access.cert, access.key)
         # We close what we do not keep: a server is free to ignore `Connection: close`.
         lifetime: dict[str, Any] = {"keepalive_timeout": KEEP_ALIVE} if keep else {"force_close": True}
         resolver = _PolicedResolver(self._book, self._classify, limit)
