@@ -2,10 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from cardwatch.model import Change, Explanation, Level
+from cardwatch.model import Change, Level
 from cardwatch.text import markdown_block, markdown_text, visible
 from cardwatch_tui.wording import added_words
+
+if TYPE_CHECKING:
+    from cardwatch.model import Explanation
 
 _ANNOTATIONS = {Level.SECURITY: "error", Level.BREAKING: "error", Level.REVIEW: "warning"}
 
@@ -68,7 +72,7 @@ def _details_markdown(whole: Change) -> Iterator[str]:
             yield markdown_block(words, "text")
 
 
-def alert_markdown(explanation: Explanation) -> str:
+def alert_markdown(explanation: "Explanation") -> str:
     """For the peer's team, so it names none of our agents and none of their samples."""
     alert, old, new = explanation.alert, explanation.old, explanation.new
     title = markdown_text((new.card.name if new else "") or alert.agent or "Several agents")

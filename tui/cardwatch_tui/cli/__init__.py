@@ -5,33 +5,14 @@ import gc
 import os
 import sys
 import warnings
-from importlib import import_module
 
 import typer
 
 from cardwatch.documents import raise_file_limit
 from cardwatch.errors import CardwatchError
-from cardwatch_tui.cli.base import app, report_failure
+from cardwatch_tui.cli.base import report_failure
+from cardwatch_tui.cli.menu import app
 from cardwatch_tui.cli.output import complain, say_lines
-
-# Importing a group adds its commands to the app, and `--help` lists them in this order.
-_GROUPS = (
-    "dashboard",
-    "peers",
-    "transfer",
-    "cards",
-    "snapshot",
-    "call",
-    "alerts",
-    "record",
-    "owned",
-    "generate",
-    "service",
-    "notify",
-    "demo",
-)
-for _group in _GROUPS:
-    import_module(f"{__name__}.commands.{_group}")
 
 
 def _spare_httpx_its_command_line() -> None:

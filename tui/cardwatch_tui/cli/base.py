@@ -1,11 +1,10 @@
-"""The typer app, and the options that many commands share."""
+"""The options and habits that many commands share."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import typer
-from typer.core import TyperGroup
 
 from cardwatch.errors import CardwatchError, Refused, set_aside
 from cardwatch.registry import Registry
@@ -15,27 +14,10 @@ from cardwatch_tui.steps import for_commands
 
 Result = TypeVar("Result")
 
-SECTIONS = PEERS, CARDS, ALERTS, OWNED, SERVICE = "Peers", "Cards", "Alerts and needs", "Our own cards", "Running it"
 
-
-class _Sections(TyperGroup):
-    """Lists the commands by section. Typer does that only through rich, whose import would double the start."""
-
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
-        for section in SECTIONS:
-            commands = {
-                name: each for name, each in self.commands.items() if getattr(each, "rich_help_panel", "") == section
-            }
-            with formatter.section(section):
-                formatter.write_dl([(name.ljust(9), each.get_short_help_str(200)) for name, each in commands.items()])
-
-
-app = typer.Typer(
-    cls=_Sections,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,  # it would print local variables, credentials among them
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+def group(help_text: str | None = None) -> typer.Typer:
+    """Without rich's panels, whose import would double the start."""
+    return typer.Typer(help=help_text, no_args_is_help=True, add_completion=False, rich_markup_mode=None)
 
 
 def open_registry() -> Registry:

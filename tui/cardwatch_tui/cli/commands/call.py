@@ -16,7 +16,7 @@ from cardwatch.model import CallResult, PreparedCall, UnapprovedDestination, str
 from cardwatch.registry import Registry
 from cardwatch.text import listing
 from cardwatch.times import parse_duration
-from cardwatch_tui.cli.base import PEERS, AsJson, Name, Yes, app, argument, ask, at_a_terminal, open_registry, option
+from cardwatch_tui.cli.base import AsJson, Name, Yes, argument, ask, at_a_terminal, open_registry, option
 from cardwatch_tui.cli.output import remark, say, say_json, say_lines
 from cardwatch_tui.steps import for_commands
 
@@ -96,7 +96,6 @@ def _confirming_destination(prepare: Callable[..., PreparedCall], yes: bool) -> 
         return prepare(confirmed=refusal.place)
 
 
-@app.command(rich_help_panel=PEERS)
 def call(
     name: Name,
     skill: Annotated[str, argument("[SKILL]", "The skill's id or the tool's name. An A2A agent needs none.")] = "",

@@ -11,7 +11,7 @@ from cardwatch.fields import Access, parse_header, parse_level
 from cardwatch.model import LINT_RULES, OWNED, RULES, Comparison, Source, Trust, Verdict
 from cardwatch.text import markdown_text, plural
 from cardwatch.times import iso
-from cardwatch_tui.cli.base import CARDS, AsJson, Ca, EachInput, Headers, Name, app, argument, open_registry, option
+from cardwatch_tui.cli.base import AsJson, Ca, EachInput, Headers, Name, argument, open_registry, option
 from cardwatch_tui.cli.output import BOLD, say, say_document, say_json, say_lines, say_table
 from cardwatch_tui.cli.views import card_json, card_outline, say_card
 from cardwatch_tui.reports import change_rows, changes_markdown, github_annotation
@@ -34,7 +34,6 @@ def _source(fetch: bool, jwks: str, ca: str | None, headers: list[str] | None) -
     return Source(fetch, jwks, Access(headers=tuple(map(parse_header, headers or ())), ca=ca or ""))
 
 
-@app.command(rich_help_panel=CARDS)
 def show(
     specs: Specs,
     raw: Annotated[bool, option("Print the document itself.", "--raw")] = False,
@@ -44,7 +43,7 @@ def show(
     header: Headers = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show a card as cardwatch understands it."""
+    """Show a card or a tool list as cardwatch understands it."""
     inputs, source = EachInput(), _source(fetch, jwks, ca, header)
     with open_registry() as registry:
         loaded = list(inputs.results(specs, lambda spec: registry.documents.load(spec, source)))
@@ -61,9 +60,8 @@ def show(
     inputs.exit()
 
 
-@app.command(rich_help_panel=CARDS)
 def history(name: Name, as_json: AsJson = False) -> None:
-    """List an agent's revisions, newest first; for a card of ours, also who published what and why."""
+    """List an agent's revisions, newest first. For a card of ours, it also says who published what and why."""
     with open_registry() as registry:
         agent, revisions = registry.agents.get(name), registry.agents.history(name)
         publications = registry.owned.publications(name) if agent.kind == OWNED else []
@@ -125,7 +123,6 @@ def _say_comparisons(comparisons: list[Comparison], output: Format, new: str) ->
                 say("  No declared need is hit.")
 
 
-@app.command(rich_help_panel=CARDS)
 def diff(
     old: Annotated[str, argument("OLD", "A file, URL, NAME@REV or folder.", names=True)],
     new: Annotated[str, argument("NEW", "The same; two folders are paired by file name.", names=True)],
@@ -141,7 +138,7 @@ def diff(
     header: Headers = None,
     as_json: AsJson = False,
 ) -> None:
-    """Classify the changes between two cards or tool lists, with a witness for each proved schema break."""
+    """Classify the changes between two cards or tool lists. Each proved schema break comes with a witness."""
     inputs, threshold = EachInput(), None if fail_on in ("never", "none") else parse_level(fail_on)
     if bool(needs) != bool(peer):
         raise CardwatchError("--needs FILE and --peer NAME go together")
@@ -158,7 +155,6 @@ def diff(
     inputs.exit(finding=any(threshold and each.level and each.level.at_least(threshold) for each in comparisons))
 
 
-@app.command(rich_help_panel=CARDS)
 def lint(specs: Specs, fetch: Fetch = False, ca: Ca = None, header: Headers = None, as_json: AsJson = False) -> None:
     """Find faults in a card and, for a URL, in how it is served."""
     inputs, source = EachInput(), _source(fetch, "", ca, header)
@@ -177,7 +173,6 @@ def _problem(verdict: Verdict, jwks: str) -> str:
     return f"{verdict.problem}; give --jwks FILE" if lacks_keys else verdict.problem
 
 
-@app.command(rich_help_panel=CARDS)
 def verify(specs: Specs, jwks: Jwks = "", ca: Ca = None, header: Headers = None, as_json: AsJson = False) -> None:
     """Check signatures, and say what they leave out. Exits 1 unless every card is verified."""
     inputs, source = EachInput(), _source(False, jwks, ca, header)
@@ -203,7 +198,6 @@ def verify(specs: Specs, jwks: Jwks = "", ca: Ca = None, header: Headers = None,
     inputs.exit(finding=any(verdict.trust != "verified" for _, verdict in verdicts))
 
 
-@app.command(rich_help_panel=CARDS)
 def rules(
     lint_rules: Annotated[bool, option("List the lint rules instead.", "--lint")] = False, as_json: AsJson = False
 ) -> None:

@@ -9,11 +9,10 @@ from cardwatch import __version__
 from cardwatch.errors import CardwatchError
 from cardwatch.fields import split_host_port
 from cardwatch.registry import Registry
-from cardwatch_tui.cli.base import app, at_a_terminal, option
+from cardwatch_tui.cli.base import at_a_terminal, option
 from cardwatch_tui.cli.output import say
 
 
-@app.callback(invoke_without_command=True)
 def dashboard(
     context: typer.Context,
     read_only: Annotated[bool, option("Open the dashboard only to look; it changes nothing.", "--read-only")] = False,
@@ -22,7 +21,10 @@ def dashboard(
     ] = "",
     version: Annotated[bool, option("Print the version.", "--version")] = False,
 ) -> None:
-    """Watch A2A Agent Cards, prove what breaks, and republish your own. With no command, open the dashboard."""
+    """Watch A2A Agent Cards and MCP tool lists, prove what breaks, and republish your own cards.
+
+    With no command, open the dashboard. To look around first, try `cardwatch demo`.
+    """
     if version:
         say(f"cardwatch {__version__}")
         raise typer.Exit

@@ -7,10 +7,11 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
+import cardwatch
 from cardwatch.documents import absolute, read_card, write_atomically, write_json
 from cardwatch.errors import CardwatchError, NotACard
 from cardwatch.text import plural, shorten
-from cardwatch_tui.cli.base import OWNED, AsJson, app, argument, option
+from cardwatch_tui.cli.base import AsJson, argument, option
 from cardwatch_tui.cli.output import remark, say_document, say_json
 
 
@@ -45,7 +46,6 @@ def _save(output: str, body: bytes) -> None:
         raise CardwatchError(f"cannot write {output}: {error.strerror}; check the path") from None
 
 
-@app.command(rich_help_panel=OWNED)
 def generate(
     target: Annotated[
         str, argument("MODULE:ATTR", "A card from card_for(), an AgentDefinition, or a function that returns either.")
@@ -63,17 +63,15 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Build a card from Python code. The options after --output apply to an AgentDefinition."""
-    from cardwatch import AgentDefinition, card_for  # these load pydantic
-
     terms: dict[str, Any] = {"exports": export, "dialect": dialect, "audience": audience, "accepted_issuers": issuer}
     terms = {name: value for name, value in terms.items() if value}
     if calls_per_minute is not None:
         terms["calls_per_minute"] = calls_per_minute
     found = _load(target)
-    if isinstance(found, AgentDefinition):
+    if isinstance(found, cardwatch.AgentDefinition):
         if not export:
             raise CardwatchError(f"{target} is a definition, which exports nothing by itself; give --export TOOL")
-        found = card_for(found, **terms)
+        found = cardwatch.card_for(found, **terms)
     elif not isinstance(found, dict):
         raise CardwatchError(f"{target} is a {type(found).__name__}; name a card from card_for() or an AgentDefinition")
     elif terms:

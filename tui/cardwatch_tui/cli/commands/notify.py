@@ -6,11 +6,10 @@ from typing import Annotated
 import typer
 
 from cardwatch.text import plural
-from cardwatch_tui.cli.base import SERVICE, AsJson, app, argument, open_registry, option
+from cardwatch_tui.cli.base import AsJson, argument, group, open_registry, option
 from cardwatch_tui.cli.output import complain, remark, say, say_json, say_table
 
-notify = typer.Typer(no_args_is_help=True, help="Send alerts to a webhook, chat, e-mail or a pager.")
-app.add_typer(notify, name="notify", rich_help_panel=SERVICE)
+notify = group("Send alerts to a webhook, chat, e-mail or a pager.")
 
 ChannelId = Annotated[int, argument("ID", "A channel's id, as `cardwatch notify list` shows it.")]
 

@@ -14,15 +14,14 @@ from cardwatch.registry import Registry
 from cardwatch.text import plural
 from cardwatch.times import iso, parse_duration
 from cardwatch_tui.cli.base import (
-    OWNED,
     AsJson,
     Name,
     Names,
     Yes,
-    app,
     argument,
     ask,
     at_a_terminal,
+    group,
     open_registry,
     option,
     report_failure,
@@ -31,8 +30,7 @@ from cardwatch_tui.cli.fields import options_for
 from cardwatch_tui.cli.output import BOLD, remark, say, say_changes, say_json, say_table
 from cardwatch_tui.steps import for_commands
 
-keys = typer.Typer(help="Sign our own cards.", no_args_is_help=True)
-app.add_typer(keys, name="keys", rich_help_panel=OWNED)
+keys = group("Sign our own cards.")
 
 KeyFile = Annotated[str, option("Sign with this private key (JWK or PEM), not a new one.", "--key", metavar="FILE")]
 Reason = Annotated[str, option("Why; kept in the history.", "--reason", metavar="TEXT")]
@@ -64,7 +62,6 @@ def _warn_of(leaks: list[str], *, confirmed: bool) -> None:
         raise Refused("nothing was published")
 
 
-@app.command(rich_help_panel=OWNED)
 @options_for(rows(Publishing, without=["source"]))
 def own(
     file: Annotated[str, argument("FILE|URL", "The card's file, or the agent that serves it. cardwatch follows it.")],
@@ -77,7 +74,7 @@ def own(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Take a card as ours, and publish it. A peer that is watched at that URL becomes this card."""
+    """Take a card as ours, from a file or a URL, and publish it. A peer watched at that URL becomes this card."""
     publishing, warned = Publishing(file, **changes), []
 
     def warn(found: list[str]) -> None:
@@ -97,7 +94,6 @@ def own(
             remark(f"note: {note}")
 
 
-@app.command(rich_help_panel=OWNED)
 @options_for(rows(Publishing))
 def configure(name: Name, *, changes: Changes, as_json: AsJson = False) -> None:
     """Change where a card of ours comes from and goes to. A new file or endpoint awaits `publish`."""
@@ -140,7 +136,6 @@ def _through_the_gate(
     _confirm(registry, [draft.name], as_json, published=True, **draft.to_json())
 
 
-@app.command(rich_help_panel=OWNED)
 def publish(
     name: Name,
     dry_run: DryRun = False,
@@ -151,16 +146,15 @@ def publish(
     reason: Reason = "",
     as_json: AsJson = False,
 ) -> None:
-    """Publish the source's current content through the gate."""
+    """Publish a card's edits, after checking what they break."""
     with open_registry() as registry:
         _through_the_gate(registry, registry.owned.draft(name), dry_run, yes, override, reason, as_json)
 
 
-@app.command(rich_help_panel=OWNED)
 def rollback(
     name: Name, dry_run: DryRun = False, yes: Yes = False, reason: Reason = "", as_json: AsJson = False
 ) -> None:
-    """Go back one contract. The degraded state and the keys stay as they are."""
+    """Go back to the card that was published before. The degraded state and the keys stay as they are."""
     with open_registry() as registry:
         _through_the_gate(registry, registry.owned.rollback_draft(name), dry_run, yes, "", reason, as_json)
 
@@ -187,7 +181,6 @@ def _each_card(names: list[str], act: Callable[[str], None]) -> tuple[list[str],
     return done, max(codes)
 
 
-@app.command(rich_help_panel=OWNED)
 def degrade(
     names: Names,
     reason: Annotated[str, option("Why; it goes on the public card.", "--reason", metavar="TEXT")] = "",
@@ -204,7 +197,7 @@ def degrade(
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
-    """Republish cards with less: unavailable, tighter limits, or skills or endpoints withdrawn."""
+    """Mark cards unavailable, or withdraw a skill or an endpoint. It can also tighten their limit."""
     seconds = parse_duration(duration) if duration else None
     previews = []
 
@@ -232,7 +225,6 @@ def degrade(
     raise typer.Exit(code)
 
 
-@app.command(rich_help_panel=OWNED)
 def restore(names: Names, as_json: AsJson = False) -> None:
     """Undo a degrade."""
 

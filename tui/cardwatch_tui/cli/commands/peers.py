@@ -9,25 +9,13 @@ from cardwatch.fields import NEW_PEER_SETTINGS, PEER_SETTINGS, Changes
 from cardwatch.model import OWNED, PEER, Agent, parse_address
 from cardwatch.text import plural
 from cardwatch.times import format_duration
-from cardwatch_tui.cli.base import (
-    PEERS,
-    AsJson,
-    Names,
-    Yes,
-    app,
-    argument,
-    ask,
-    at_a_terminal,
-    open_registry,
-    option,
-)
+from cardwatch_tui.cli.base import AsJson, Names, Yes, argument, ask, at_a_terminal, open_registry, option
 from cardwatch_tui.cli.fields import options_for
 from cardwatch_tui.cli.output import complain, progress, remark, say, say_json, say_table
 from cardwatch_tui.cli.views import agent_json, say_agents
 from cardwatch_tui.steps import for_commands
 
 
-@app.command(rich_help_panel=PEERS)
 @options_for(NEW_PEER_SETTINGS)
 def add(
     address: Annotated[
@@ -57,7 +45,6 @@ def add(
         remark(f"note: it has {plural(agent.alert_count, 'open alert')}; see `cardwatch alerts`")
 
 
-@app.command(rich_help_panel=PEERS)
 @options_for(PEER_SETTINGS)
 def edit(
     name: Annotated[str, argument("NAME", "The peer's local name.", names=True)],
@@ -85,7 +72,6 @@ def _say_polled(agents: list[Agent], as_json: bool) -> None:
     remark(summary or "nothing to poll; try `cardwatch add ADDRESS`")
 
 
-@app.command(rich_help_panel=PEERS)
 def poll(
     names: Annotated[
         list[str] | None, argument("[NAME]...", "Which agents (default: all that are not paused).", names=True)
@@ -111,7 +97,6 @@ def poll(
     _say_polled(agents, as_json)
 
 
-@app.command("list", rich_help_panel=PEERS)
 def list_agents(
     label: Annotated[list[str] | None, option("Only the agents with this label.", "--label", metavar="LABEL")] = None,
     as_json: AsJson = False,
@@ -125,7 +110,6 @@ def list_agents(
         remark(f"no agents{' with that label' if label else ''} in {registry.home.path}; try `cardwatch add ADDRESS`")
 
 
-@app.command(rich_help_panel=PEERS)
 def search(
     words: Annotated[list[str], argument("WORDS...", "Each must start a word of the skill.")],
     limit: Annotated[int, option("The most skills to list (default 200).", "--limit", metavar="N")] = 200,
@@ -162,21 +146,18 @@ def _set_paused(names: list[str], paused: bool, as_json: bool) -> None:
         say_agents(list(registry.agents.named(names).values()), as_json)
 
 
-@app.command(rich_help_panel=PEERS)
 def pause(names: Names, as_json: AsJson = False) -> None:
     """Stop polling these peers."""
     _set_paused(names, True, as_json)
 
 
-@app.command(rich_help_panel=PEERS)
 def resume(names: Names, as_json: AsJson = False) -> None:
     """Poll these peers again."""
     _set_paused(names, False, as_json)
 
 
-@app.command(rich_help_panel=PEERS)
 def remove(names: Names, yes: Yes = False, as_json: AsJson = False) -> None:
-    """Forget peers with their history, or withdraw our own cards (their keys are kept)."""
+    """Forget peers, or withdraw our own cards. A peer's history goes with it; a card's keys are kept."""
     with open_registry() as registry:
         owned = [name for name in dict.fromkeys(names) if registry.agents.get(name).kind == OWNED]
         if not yes and owned and not ask(f"Stop serving {', '.join(owned)}, and remove it from its targets?"):

@@ -11,7 +11,7 @@ from cardwatch.errors import CardwatchError
 from cardwatch.model import Event, PeerReport
 from cardwatch.text import markdown_text, visible
 from cardwatch.times import DAY, HOUR, MINUTE, iso, parse_duration
-from cardwatch_tui.cli.base import ALERTS, AsJson, app, argument, open_registry, option
+from cardwatch_tui.cli.base import AsJson, argument, open_registry, option
 from cardwatch_tui.cli.output import remark, say, say_json, say_table
 
 _HEADERS = ("Peer", "Uptime", "Watched", "Outages", "Down", "Breaks", "Without major", "Time to accept")
@@ -34,7 +34,6 @@ def _told(event: Event) -> str:
     return event.summary + times + (f"; note: {event.note}" if event.note else "")
 
 
-@app.command(rich_help_panel=ALERTS)
 def timeline(
     name: Annotated[str, argument("[NAME]", "Only this agent, which may have been removed.", names=True)] = "",
     since: Annotated[str, option("How far back, such as 24h. By default, all that is kept.", metavar="TIME")] = "",
@@ -90,7 +89,6 @@ def _say_csv(peers: Sequence[PeerReport]) -> None:
     writer.writerows(map(_csv_cell, peer) for peer in peers)
 
 
-@app.command(rich_help_panel=ALERTS)
 def report(
     names: Annotated[list[str] | None, argument("[NAME...]", "Only these peers.", names=True)] = None,
     since: Annotated[str, option("How far back. The default is 30d.", metavar="TIME")] = "30d",

@@ -4,17 +4,13 @@ import logging
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from cardwatch.times import iso
-from cardwatch_tui.cli.base import SERVICE, AsJson, app, argument, open_registry, option
+from cardwatch_tui.cli.base import AsJson, argument, group, open_registry, option
 from cardwatch_tui.cli.output import remark, say, say_json, say_table
 
-token = typer.Typer(no_args_is_help=True, help="Make and revoke the tokens with which guards use the API.")
-app.add_typer(token, name="token", rich_help_panel=SERVICE)
+token = group("Make and revoke the tokens that guarded callers use.")
 
 
-@app.command(rich_help_panel=SERVICE)
 def run(
     listen: Annotated[
         str, option("Where to serve our own cards (default 127.0.0.1:8420).", "--listen", metavar="HOST:PORT")
@@ -27,7 +23,7 @@ def run(
     ] = "",
     as_json: Annotated[bool, option("Log JSON lines.", "--json")] = False,
 ) -> None:
-    """Run the engine alone: poll peers, serve our cards and send alerts."""
+    """Poll, serve our cards and send alerts, with no dashboard."""
     from cardwatch.service import Engine, log_to, run_as_process
 
     with open_registry() as registry:
@@ -35,7 +31,6 @@ def run(
         run_as_process(Engine(registry, listen, metrics_listen=metrics_listen, api_listen=api_listen), registry)
 
 
-@app.command(rich_help_panel=SERVICE)
 def backup(file: Annotated[Path, argument("FILE", "Where to write the copy.")]) -> None:
     """Write a consistent copy of the registry. Private keys are not in it."""
     with open_registry() as registry:

@@ -12,7 +12,7 @@ from typer.core import TyperCommand
 from cardwatch.errors import CardwatchError
 from cardwatch.fields import Access, parse_header
 from cardwatch.times import parse_duration
-from cardwatch_tui.cli.base import CARDS, Ca, Headers, app, argument, open_registry, option
+from cardwatch_tui.cli.base import Ca, Headers, argument, group, open_registry, option
 from cardwatch_tui.cli.output import say_document
 
 
@@ -36,8 +36,11 @@ def _stopping_as_by_ctrl_c() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-@app.command(rich_help_panel=CARDS, cls=_KeepsDashes)
-def snapshot(
+snapshot = group()
+
+
+@snapshot.command("snapshot", cls=_KeepsDashes)
+def take_snapshot(
     context: typer.Context,
     words: Annotated[
         list[str], argument("ADDRESS | -- COMMAND...", "An agent or MCP endpoint, or a local MCP server.")
@@ -48,7 +51,7 @@ def snapshot(
         str, option("How long to wait (default 10s a reply, or 60s for a command).", "--timeout", metavar="DURATION")
     ] = "",
 ) -> None:
-    """Print a card or an MCP tool list in a stable form, to keep in git."""
+    """Print a card or an MCP tool list to keep in git. Its form is stable."""
     command, time_limit = context.meta["command"], parse_duration(timeout) if timeout else 0
     if len(words) != (len(command) or 1):
         raise CardwatchError("give one address, or a command after --, as in `cardwatch snapshot -- python server.py`")

@@ -13,7 +13,7 @@ from cardwatch.documents import is_url, write_atomically
 from cardwatch.errors import CardwatchError, Give, Refused
 from cardwatch.fields import Access, Changes, Settings, rows
 from cardwatch.model import Imported
-from cardwatch_tui.cli.base import PEERS, AsJson, Yes, app, argument, ask, open_registry, option
+from cardwatch_tui.cli.base import AsJson, Yes, argument, ask, open_registry, option
 from cardwatch_tui.cli.fields import options_for
 from cardwatch_tui.cli.output import complain, progress, remark, say, say_json
 from cardwatch_tui.import_plan import consequences, plan_rows, snapshot_advice, snapshot_line, summary
@@ -66,7 +66,6 @@ def _ensure_consent(plan: Imported) -> None:
         raise Refused(f"nothing was changed, since this {consequences(plan)}", Give("yes", purpose="to confirm"))
 
 
-@app.command("import", rich_help_panel=PEERS)
 @options_for(rows(Settings, only=["interval", "labels", "headers", "ca"]))
 def import_peers(
     source: Annotated[
@@ -88,7 +87,7 @@ def import_peers(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Watch many peers at once. A bad entry is named, the rest go in, and it is safe to repeat."""
+    """Watch many peers at once, or make the registry match a file. A bad entry is named, and the rest go in."""
     headers = changes.pop("headers", {})
     if headers and not is_url(source):
         raise CardwatchError("--header is for fetching a listing; give a peer its own with `cardwatch edit`")
@@ -115,13 +114,12 @@ def import_peers(
     _report(result, done=True, as_json=as_json)
 
 
-@app.command(rich_help_panel=PEERS)
 def export(
     file: Annotated[Path | None, argument("[FILE]", "Where to write it (default: standard output).")] = None,
     label: Annotated[list[str] | None, option("Only the peers with this label.", "--label", metavar="LABEL")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the peers, their settings and needs as TOML for git. Credentials appear only as references."""
+    """Write the peers and needs as TOML, to keep in git. Credentials appear only as references."""
     if file and as_json:
         raise CardwatchError("--json prints to standard output; leave the file out")
     with open_registry() as registry:
