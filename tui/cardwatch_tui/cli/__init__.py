@@ -1,37 +1,19 @@
 """The command line."""
 
-import atexit
-import gc
 import os
 import sys
-import warnings
 
 import typer
 
-from cardwatch.documents import raise_file_limit
 from cardwatch.errors import CardwatchError
 from cardwatch_tui.cli.base import report_failure
 from cardwatch_tui.cli.menu import app
 from cardwatch_tui.cli.output import complain, say_lines
-
-
-def _spare_httpx_its_command_line() -> None:
-    """Importing httpx also imports click, rich and pygments for its own command, and no public setting stops that."""
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-
-
-def _tune_this_process() -> None:
-    _spare_httpx_its_command_line()
-    atexit.register(gc.freeze)  # or the interpreter would walk every object once more as it exits
-    raise_file_limit()
-    # Sweeps hold thousands of parsed cards, which the default thresholds would have scanned over and over.
-    gc.set_threshold(50_000, 20, 20)
-    # joserfc warns at each use of this name, which is the one that the A2A SDKs sign with.
-    warnings.filterwarnings("ignore", message="EdDSA is deprecated")
+from cardwatch_tui.cli.startup import tune_process
 
 
 def main() -> None:
-    _tune_this_process()
+    tune_process()
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -18,6 +18,7 @@ from cardwatch.text import listing
 from cardwatch.times import parse_duration
 from cardwatch_tui.cli.base import AsJson, Name, Yes, argument, ask, at_a_terminal, open_registry, option
 from cardwatch_tui.cli.output import remark, say, say_json, say_lines
+from cardwatch_tui.cli.startup import load_http_quickly
 from cardwatch_tui.steps import for_commands
 
 
@@ -138,6 +139,7 @@ def call(
         if example:
             _say_examples(registry, name, skill, as_json)
             return
+        load_http_quickly()
         prepare = partial(
             registry.calls.prepare,
             name,

@@ -28,6 +28,7 @@ from cardwatch_tui.cli.base import (
 )
 from cardwatch_tui.cli.fields import options_for
 from cardwatch_tui.cli.output import BOLD, remark, say, say_changes, say_json, say_table
+from cardwatch_tui.cli.startup import load_http_quickly
 from cardwatch_tui.steps import for_commands
 
 keys = group("Sign our own cards.")
@@ -39,6 +40,8 @@ DryRun = Annotated[bool, option("Report what would be published, and publish not
 
 def _confirm(registry: Registry, names: list[str], as_json: bool, *, must_be_served: bool = True, **more: Any) -> None:
     """Every publishing command ends by reading its targets back."""
+    if registry.engine().address:
+        load_http_quickly()
     confirmations, enforcement = registry.owned.confirm(names), registry.owned.enforcement()
     if as_json:
         say_json(

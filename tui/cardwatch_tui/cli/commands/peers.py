@@ -12,6 +12,7 @@ from cardwatch.times import format_duration
 from cardwatch_tui.cli.base import AsJson, Names, Yes, argument, ask, at_a_terminal, open_registry, option
 from cardwatch_tui.cli.fields import options_for
 from cardwatch_tui.cli.output import complain, progress, remark, say, say_json, say_table
+from cardwatch_tui.cli.startup import load_http_quickly
 from cardwatch_tui.cli.views import agent_json, say_agents
 from cardwatch_tui.steps import for_commands
 
@@ -27,6 +28,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Find a peer's card, or an MCP server's tools, and watch it."""
+    load_http_quickly()
     with open_registry() as registry:
         added = registry.peers.add(address, name, replace(registry.peers.default_settings(), **changes))
     agent = added.agent
@@ -79,6 +81,7 @@ def poll(
     as_json: AsJson = False,
 ) -> None:
     """Poll now, due or not, and read our own cards back."""
+    load_http_quickly()
     with open_registry() as registry:
         chosen = registry.agents.named(names).values() if names else ()
         peers = [agent.name for agent in chosen if agent.kind == PEER]
