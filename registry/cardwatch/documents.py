@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from cardwatch.cards.urls import is_url
     from cardwatch.cards.versions import parse_version
     from cardwatch.changes.prose.hidden import revealed
-    from cardwatch.system.files import absolute, read_file, read_json, write_atomically
+    from cardwatch.system.files import absolute, read_file, read_json, read_text, write_atomically
     from cardwatch.system.open_files import raise_file_limit
     from cardwatch.trust.signatures import read_signatures
 else:

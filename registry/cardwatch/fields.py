@@ -7,7 +7,7 @@ from cardwatch.lazy import on_first_use
 if TYPE_CHECKING:
     from cardwatch.changes.policy import parse_level
     from cardwatch.net.access import Access, parse_header
-    from cardwatch.settings.config import Config, split_host_port
+    from cardwatch.settings.config import Config, load_config, split_host_port
     from cardwatch.settings.fields import Changes, Setting, rows, words
     from cardwatch.store.setting_kinds import HEADERS, parse_headers
     from cardwatch.store.settings import NEW_PEER_SETTINGS, PEER_SETTINGS, Settings

@@ -109,7 +109,7 @@ async def test_an_outage_has_nothing_to_accept_and_leads_to_its_peer(registry, p
     async with dashboard(registry) as operator:
         await operator.see("× 1 unreachable", "×××")
         await operator.press("v")
-        await operator.see("beta · alert", "no declared need")
+        await operator.see("beta · alert", "no known need")
         await operator.press("A")
         await operator.told("closes by itself")
         await operator.press("1", "j", "2", "v")

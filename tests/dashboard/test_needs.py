@@ -49,15 +49,23 @@ async def test_what_guards_report_shows_and_an_endpoint_is_watched(registry, pee
         await operator.told("Watching trains")
 
 
-async def test_a_token_is_made_and_revoked(registry):
+async def test_a_token_is_made_with_all_that_a_guard_needs_and_revoked(registry):
+    config = '# ours\n[levels]\nskill-added = "review"\n'
+    registry.home.create()
+    registry.home.config.write_text(config)
     async with dashboard(registry, SMALL) as operator:
         await operator.click_on("Needs")
         await operator.press("K")
-        await operator.see("A guard needs a token")
+        await operator.see("A guard is a line")
         await operator.press("a")
         await operator.see("Our agent")
-        await operator.type("planner\r")
-        await operator.see("cannot be shown again")
+        await operator.type("planner\t:8420\r")
+        await operator.see("a port of its own")
+        assert not registry.tokens.all()
+        await operator.press("ctrl+u")
+        await operator.type(":9421\r")
+        await operator.see("cannot be shown again", 'guard("planner", engine="http://127.0.0.1:9421",')
+        assert registry.home.config.read_text() == f'api_listen = ":9421"\n{config}'
         assert token_hash(re.search(r"cw_[\w-]+", operator.text)[0].encode()) in registry.store.tokens.by_hash()
         await operator.press("escape")
         await operator.see("OUR AGENT", "planner")

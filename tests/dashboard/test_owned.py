@@ -157,9 +157,7 @@ async def test_a_peer_becomes_ours_and_its_drain_is_counted(registry, site):
         await operator.see("Own ferry")
         await operator.press("enter")
         await operator.told("ferry is now a card of ours")
-        await operator.see("No peers are watched yet", "Owned (1)")
-        await operator.press("3")
-        await operator.see("Publishing")
+        await operator.see("1 Peers  ", "Owned (1)", "Publishing")
         await operator.press("d")
         await operator.see("Drain", "https://main.harbour.test/rpc")
         await operator.press("tab", "tab", "tab", "tab", "space")
@@ -174,13 +172,16 @@ async def test_owned_says_how_many_replicas_enforce_a_degrade(registry, desk, ho
     registry.owned.degrade([registry.owned.preview_degrade("desk", Degrade(reason="failover"))])
     with running_engine(home) as engine:
         url = f"{engine}/desk/.cardwatch/published"
-        async with dashboard(registry, (120, 30)) as operator, httpx.AsyncClient() as http:
+        async with dashboard(registry, SMALL) as operator, httpx.AsyncClient() as http:
             await operator.press("3")
-            await operator.see("□ advertised")
+            await operator.see("□ advertised", f'app = Published(app, "{engine}/desk")')
             replica = {"replica": "a" * 16}
             replica["version"] = (await http.get(url, params=replica)).json()["version"]
             poll = asyncio.create_task(
                 http.get(url, params=replica | {"wait": 25, "refused_unavailable": 12}, timeout=30)
             )
+            await operator.see("■ enforced by 1 ")
+            await operator.lose("Published(")
+            await operator.pilot.resize_terminal(120, 30)
             await operator.see("■ enforced by 1, 12 refused")
             poll.cancel()

@@ -90,6 +90,29 @@ async def test_one_agents_timeline_and_strip_on_a_small_screen(registry, peers):
         await operator.see("Timeline 2", "trains", "6 Timeline")
 
 
+async def test_the_report_lists_the_worst_first_and_is_exported_as_the_command_writes_it(
+    registry, peers, cardwatch, tmp_path
+):
+    for name in ("ferries", "trains"):
+        await peers.add(name)
+    await peers.change("trains", booking(most=4))
+    async with dashboard(registry, SMALL) as operator:
+        await operator.press("R")
+        await operator.see("Report on all peers", "ferries", "TO ACCEPT", "Time to accept is the mean")
+        assert "trains" in next(line for line in operator.lines if "▌" in line)
+        await operator.press("c")
+        await operator.told("Copied the report")
+        assert "| trains (Ferry Desk) |" in operator.app.clipboard
+        await operator.press("E")
+        await operator.see("report.md")
+        await operator.type(f"{tmp_path}/month.csv\r")
+        await operator.told("Wrote")
+        await operator.press("enter")
+        await operator.see("· of trains")
+    written = await asyncio.to_thread(cardwatch, "report", "--format", "csv")
+    assert (tmp_path / "month.csv").read_text() == written.out
+
+
 async def test_an_outage_shows_its_next_step(registry, peers):
     await peers.add("ferries")
     for _ in range(3):

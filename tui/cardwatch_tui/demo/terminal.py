@@ -51,6 +51,7 @@ def _outliving_the_terminal() -> Iterator[None]:
 def show_demo() -> int:
     """Returns the exit code."""
     news: SimpleQueue[str] = SimpleQueue()
+    news.put("These agents are invented. shipping has just broken our checkout: press 2 to see the proof.")
     with _noting_signals() as signals, running_demo(tell=news.put) as registry, _outliving_the_terminal():
         dashboard = CardwatchApp(registry, listen="127.0.0.1:0", manage_engine=True, ask_before_quitting=False)
 

@@ -1,5 +1,6 @@
 """A symbol and a colour for each state, so that none is told by colour alone."""
 
+import socket
 import time
 from collections.abc import Sequence
 
@@ -67,6 +68,12 @@ def age(moment: float | None) -> str:
 
 def clock(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+
+
+def http_url(listening: str) -> str:
+    """How others reach an address that the engine listens on. One for all interfaces reads as this machine's name."""
+    host, _, port = listening.rpartition(":")
+    return f"http://{socket.gethostname() if host in ('0.0.0.0', '[::]') else host or '127.0.0.1'}:{port}"
 
 
 def poll_strip(milliseconds: Sequence[int], most: int) -> Line:

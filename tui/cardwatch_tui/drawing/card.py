@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from cardwatch.documents import Json
 from cardwatch.fields import Settings
-from cardwatch.model import Agent, Alert, Card, Finding, Need, Skill, Trust, Verdict
+from cardwatch.model import Agent, Alert, Card, Dialect, Finding, Need, Skill, Trust, Verdict
 from cardwatch.text import brief, listing, plural
 from cardwatch.times import format_duration
 from cardwatch_tui.drawing.badges import badge, clock
@@ -78,7 +78,7 @@ def alert_lines(alerts: Sequence[Alert], width: int) -> Iterator[Line]:
 def uptime_lines(strips: Mapping[str, Sequence[str]], width: int) -> Iterator[Line]:
     if strips:
         legend = joined([look, (f" {state}", "muted")] for state, look in _STRIP_LOOKS.items())
-        yield from heading("Uptime", width, "L shows the timeline")
+        yield from heading("Uptime", width, "L shows the timeline, R the report")
         rows = [(label, [_STRIP_LOOKS[state] for state in states]) for label, states in strips.items()]
         yield from facts([*rows, ("", legend)], width, 12)
 
@@ -88,7 +88,7 @@ def skill_gist(skill: Skill) -> str:
 
 
 def card_lines(card: Card, width: int) -> Iterator[Line]:
-    yield from heading("Skills", width, f"{len(card.skills):,}")
+    yield from heading("Tools" if card.dialect == Dialect.MCP else "Skills", width, f"{len(card.skills):,}")
     shown = card.skills[:_SKILLS_IN_OVERVIEW]
     names = min(max((len(skill.id) for skill in shown), default=0), width // 3)
     for skill in shown:
@@ -116,7 +116,10 @@ def watching_lines(agent: Agent, width: int) -> Iterator[Line]:
             ("revision", f"{agent.revision}; {accepted}" if agent.revision else ""),
             ("changed", clock(agent.changed_at) if agent.changed_at else ""),
             ("labels", ", ".join(settings.labels)),
+            ("timeout", format_duration(settings.timeout) if settings.timeout else ""),
             ("credentials", ", ".join(settings.headers)),
+            ("credentials", settings.oauth and f"OAuth, as {settings.client_id} at {settings.oauth}"),
+            ("credentials", settings.aws_sigv4 and f"AWS SigV4 for {settings.aws_sigv4}"),
             ("client cert", settings.cert),
             ("ignoring", ", ".join(settings.ignore)),
             ("rule levels", levels_words(settings)),

@@ -85,7 +85,7 @@ def _story(explanation: Explanation, width: int) -> Iterator[Line]:
     yield BLANK
     yield from facts(
         [
-            ("hits", [(", ".join(alert.affects), "warning bold")] if alert.affects else "no declared need"),
+            ("hits", [(", ".join(alert.affects), "warning bold")] if alert.affects else "no known need"),
             *(
                 ("fails", [(f"{_sending(each)}: ", ""), (each["cause"], "error")])
                 for each in alert.notes.get("failing_samples", ())

@@ -42,7 +42,16 @@ def _source_fact(publishing: Publishing) -> tuple[str, str]:
     return "file", publishing.source + (" (compatible edits publish by themselves)" if publishing.auto_publish else "")
 
 
-def state_lines(state: OwnedState, width: int, enforcement: Enforcement | None = None) -> Iterator[Line]:
+def _how_to_enforce(published_at: str) -> list[tuple[str, str | Line]]:
+    line = f'app = Published(app, "{published_at}")'
+    return [
+        ("to enforce", "install cardwatch-agent, and wrap the agent's ASGI app:"),
+        ("to enforce", [(line, "primary")]),
+    ]
+
+
+def state_lines(state: OwnedState, width: int, enforcement: Enforcement | None, published_at: str) -> Iterator[Line]:
+    """`published_at` is where the engine serves this card, if one runs."""
     publishing = state.publishing
     draft = (
         [*badge(state.draft_level), (f"  {for_dashboard(state.draft_note)}", "")]
@@ -59,6 +68,7 @@ def state_lines(state: OwnedState, width: int, enforcement: Enforcement | None =
                 for by, each in state.degrades.items()
             ),
             ("calls", enforcement_line(enforcement) if enforcement else ""),
+            *(_how_to_enforce(published_at) if published_at and enforcement and not enforcement.replicas else ()),
             ("draft", draft),
             ("published", f"revision {state.contracts[-1]}"),
             _source_fact(publishing),

@@ -11,7 +11,7 @@ from cardwatch.registry import Registry
 from cardwatch.text import shorten
 from cardwatch.times import DAY
 from cardwatch_tui.drawing import card, owned
-from cardwatch_tui.drawing.badges import age, badge
+from cardwatch_tui.drawing.badges import age, badge, http_url
 from cardwatch_tui.drawing.changes import change_lines, with_diff
 from cardwatch_tui.drawing.diff import snapshot_rows
 from cardwatch_tui.drawing.document import numbered
@@ -58,6 +58,8 @@ def _overview(subject: Subject, _: Choice) -> Layout:
     needs = registry.needs.of(agent.name)
     state = None if agent.kind == PEER else registry.owned.state(agent.name)
     enforcement = registry.owned.enforcement().get(agent.name) if state else None
+    served_at = registry.engine().address if state else ""
+    published_at = served_at and f"{http_url(served_at)}/{agent.name}"
     document = subject.snapshot.card if agent.revision or state else None
     about = shorten(document.description, _LONGEST_DESCRIPTION) if document else "No card has been read yet."
 
@@ -69,7 +71,7 @@ def _overview(subject: Subject, _: Choice) -> Layout:
         yield from prose(about, width, "muted")
         yield from card.alert_lines(alerts, width)
         yield from card.uptime_lines(strips, width)
-        yield from owned.state_lines(state, width, enforcement) if state else ()
+        yield from owned.state_lines(state, width, enforcement, published_at) if state else ()
         yield from card.card_lines(document, width) if document else ()
         yield from card.need_lines(needs, width)
         yield from () if state else card.watching_lines(agent, width)

@@ -114,7 +114,7 @@ class Call(Dialog[None]):
         self._points, self._point = points, first
         self._starts, self.page = Bar(), Page()
         self.editor = TextArea(target.as_text(points[first][1]), compact=True, show_line_numbers=True)
-        self._headers = Input(placeholder="Authorization=Bearer env:TOKEN; by default, those remembered", compact=True)
+        self._headers = Input(placeholder="Authorization=Bearer env:TOKEN, if none is remembered", compact=True)
         self._callback = Input(placeholder="only for a remote agent that posts its result back", compact=True)
         self._sending = False
         self._closed_event = threading.Event()

@@ -13,6 +13,7 @@ from cardwatch_tui.screens.help import Help
 from cardwatch_tui.screens.needs import NeedsView
 from cardwatch_tui.screens.owned import OwnedView
 from cardwatch_tui.screens.peers import PeersView
+from cardwatch_tui.screens.report import Report
 from cardwatch_tui.screens.skills import SkillsView
 from cardwatch_tui.screens.timeline import TimelineView
 from cardwatch_tui.screens.view import GoTo, View
@@ -29,6 +30,7 @@ class MainScreen(Screen[None]):
         *(key(str(number), f"view('{title}')", title, f"Go to {title}") for number, title in enumerate(_TITLES, 1)),
         Binding("tab", "app.focus_next", "pane", show=False, tooltip="Move to the next pane"),
         key("w", "channels", "channels", "Show where alerts are sent"),
+        key("R", "report", "report", "Report the uptime, outages and breaks of the peers, or of the marked ones"),
         key("question_mark,f1", "help", "help", "List the keys", show=True),
         key("colon,ctrl+p", "app.command_palette", "commands", "Find a command, an agent or a theme"),
         key("q", "app.quit", "quit", show=True),
@@ -94,9 +96,13 @@ class MainScreen(Screen[None]):
             self.owned.reveal_card(agent.id)
 
     def action_help(self) -> None:
-
         self.app.push_screen(Help(self.view.TITLE, usable_bindings(self, self._backend.read_only)))
 
-    def action_channels(self) -> None:
+    @flow()
+    async def action_report(self) -> None:
+        marked = self.peers.chosen_names if self.view is self.peers and self.peers.table.marks else []
+        if name := await self.app.push_screen_wait(Report(self._backend, marked)):
+            self.post_message(GoTo(name, timeline=True))
 
+    def action_channels(self) -> None:
         self.app.push_screen(Channels(self._backend))

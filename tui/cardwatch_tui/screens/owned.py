@@ -17,12 +17,13 @@ from cardwatch_tui.live.tabs import DRAFT, OWNED_TABS
 from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, alert_mark
 from cardwatch_tui.screens.dialog import confirm
 from cardwatch_tui.screens.editing import edit_source
-from cardwatch_tui.screens.owned_forms import configure_form, degrade_form, own_form, publish_form
+from cardwatch_tui.screens.owned_forms import configure_form, degrade_form, own_form, publish_form, tell_notes
 from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, hints
 from cardwatch_tui.steps import for_dashboard
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column
 
+_ROOMY, _WIDE = 90, 110
 _FIELDS: dict[str, FieldTest[Agent]] = {"": containing(lambda agent: f"{agent.name} {agent.title} {agent.status}")}
 
 
@@ -52,24 +53,27 @@ class OwnedView(AgentsView):
         columns: list[Column[Agent]] = [
             Column("!", 3, alert_mark),
             Column("NAME", 10, lambda a: [(a.name, "bold")], share=1),
-            Column("PUBLISHED", 9, lambda a: [(a.version, "")]),
+            Column("VERSION", 7, lambda a: [(a.version, "")], least=_ROOMY),
             Column("STATUS", 11, lambda a: badge(a.status)),
             Column("LIVE", 13, lambda a: badge(self._states[a.name].live)),
-            Column("CALLS", 12, self._calls, most=100),
-            Column("CALLS", 32, partial(self._calls, in_full=True), least=100),
+            Column("CALLS", 16, self._calls, most=_WIDE),
+            Column("CALLS", 32, partial(self._calls, in_full=True), least=_WIDE),
             Column("TRUST", 11, lambda a: badge(a.trust), least=120),
             Column("DEGRADE", 10, self._degrade, share=5, least=150),
-            Column("DRAFT", 12, self._draft, share=4),
+            Column("DRAFT", 10, self._draft_level, most=_WIDE),
+            Column("DRAFT", 12, self._draft, share=4, least=_WIDE),
         ]
         super().__init__(backend, columns)
         self._states: dict[str, OwnedState] = {}
         self._enforcement: dict[str, Enforcement] = {}
         self._wanted = 0
 
-    def _draft(self, agent: Agent) -> Line:
+    def _draft_level(self, agent: Agent) -> Line:
         state = self._states[agent.name]
-        summary = (f"  {state.draft.partition(';')[0]}", "muted")
-        return [*badge(state.draft_level), summary] if state.draft else [("none", "muted")]
+        return badge(state.draft_level) if state.draft else [("none", "muted")]
+
+    def _draft(self, agent: Agent) -> Line:
+        return [*self._draft_level(agent), (f"  {self._states[agent.name].draft.partition(';')[0]}", "muted")]
 
     def _calls(self, agent: Agent, *, in_full: bool = False) -> Line:
         found = self._enforcement.get(agent.name)
@@ -79,7 +83,9 @@ class OwnedView(AgentsView):
             return enforcement_badge(found)
         word = found.state.partition(" ")[0]
         who = str(found.replicas) if found.state == ENFORCED else f"{found.enforcing}/{found.replicas}"
-        return enforcement_badge(found, f"{word} by {who}, {found.refused:,} refused" if in_full else word)
+        return enforcement_badge(
+            found, f"{word} by {who}, {found.refused:,} refused" if in_full else f"{word} by {who}"
+        )
 
     def _degrade(self, agent: Agent) -> Line:
         degrades = self._states[agent.name].degrades.values()
@@ -187,8 +193,7 @@ class OwnedView(AgentsView):
     async def action_own(self) -> None:
         if owned := await self.app.push_screen_wait(own_form(self.backend)):
             name, notes = owned
-            for note in notes[:3]:
-                tell(self, f"Note: {for_dashboard(note)}", "warning")
+            tell_notes(self, notes)
             await self._report("Published", [name])
 
     @flow(writes=True)

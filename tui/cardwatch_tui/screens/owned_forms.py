@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from textual.dom import DOMNode
+
 from cardwatch.errors import CardwatchError, Note
 from cardwatch.fields import rows
 from cardwatch.model import PERSON, Degrade, DegradePreview, Draft, Publishing
@@ -11,9 +13,10 @@ from cardwatch.times import format_duration, parse_duration
 from cardwatch_tui.drawing.diff import card_rows, diff_lines, snapshot_rows
 from cardwatch_tui.drawing.lines import Layout, Line, heading, prose, wrap
 from cardwatch_tui.drawing.owned import degrade_words, draft_lines
-from cardwatch_tui.live.backend import Backend
+from cardwatch_tui.live.backend import Backend, tell
 from cardwatch_tui.screens.form import Field, Form, Values, retyped
 from cardwatch_tui.screens.form_fields import SettingFields
+from cardwatch_tui.steps import for_dashboard
 
 
 def _wanted_degrade(values: Values, now: float) -> Degrade:
@@ -144,6 +147,12 @@ def own_form(backend: Backend, peer: str = "", address: str = "") -> Form[tuple[
     return Form(
         backend, f"Own {peer}, with its history and needs" if peer else "Publish a card of ours", fields, "Publish", own
     )
+
+
+def tell_notes(node: DOMNode, notes: Sequence[Note]) -> None:
+    """In one message, so that they leave room for the outcome."""
+    if notes:
+        tell(node, " ".join(f"Note: {for_dashboard(note)}." for note in notes[:3]), "warning")
 
 
 def configure_form(backend: Backend, name: str, publishing: Publishing) -> Form[bool]:

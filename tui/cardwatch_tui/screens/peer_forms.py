@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cardwatch.documents import absolute, write_atomically
 from cardwatch.errors import CardwatchError
 from cardwatch.fields import HEADERS, NEW_PEER_SETTINGS, PEER_SETTINGS, Access, Settings, parse_headers, rows, words
 from cardwatch.model import Added, Agent, Contents, Imported, parse_address
 from cardwatch.text import listing, plural
 from cardwatch.times import parse_duration
 from cardwatch_tui.live.backend import Backend
+from cardwatch_tui.screens.file_form import file_form
 from cardwatch_tui.screens.form import Field, Form, Values
 from cardwatch_tui.screens.form_fields import SettingFields
 from cardwatch_tui.screens.import_review import ImportForm
@@ -31,7 +31,7 @@ def add_form(backend: Backend) -> Form[Added]:
         return peers.add(values["address"], values["name"], replace(defaults, **options.changes(values)))
 
     fields = [
-        Field("address", "Address", hint="a card URL, base URL, domain or e-mail address"),
+        Field("address", "Address", hint="an agent's URL or domain, or an MCP endpoint"),
         Field("name", "Name", hint="by default, from the card"),
         *options.fields,
     ]
@@ -96,23 +96,9 @@ def import_form(backend: Backend) -> Form[Imported]:
 
 
 def export_form(backend: Backend) -> Form[Path]:
-    warned_of: set[Path] = set()
-
-    def run(values: Values) -> Path:
-        if not values["file"]:
-            raise CardwatchError("give the file to write")
-        path = absolute(values["file"]).resolve()
-        if path.is_file() and path not in warned_of:
-            warned_of.add(path)
-            raise CardwatchError(f"{path} exists. To replace it, press enter again.")
-        try:
-            write_atomically(path, backend.registry.transfer.export(words(values["label"])).encode())
-        except OSError as error:
-            raise CardwatchError(f"cannot write {path}: {error.strerror}; check the path") from None
-        return path
-
     fields = [
         Field("file", "File", "peers.toml", "where to write the TOML"),
         Field("label", "Only labels", hint="every peer, if empty"),
     ]
-    return Form(backend, "Export peers and needs", fields, "Export", run)
+    export = backend.registry.transfer.export
+    return file_form(backend, "Export peers and needs", fields, lambda values: export(words(values["label"])))

@@ -18,9 +18,9 @@ from cardwatch_tui.live.query import FieldTest, matching, parse_query, starting
 from cardwatch_tui.live.tabs import PEER_TABS
 from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, alert_mark
 from cardwatch_tui.screens.dialog import confirm
-from cardwatch_tui.screens.owned_forms import own_form
+from cardwatch_tui.screens.owned_forms import own_form, tell_notes
 from cardwatch_tui.screens.peer_forms import add_form, edit_form, export_form, import_form, labels_form
-from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, hints
+from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, GoTo, hints
 from cardwatch_tui.steps import DashboardWords, for_dashboard
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.recent import RecentChanges
@@ -125,7 +125,7 @@ class PeersView(AgentsView):
         return [
             *hints(
                 "No peers are watched yet.",
-                ("a", "add the first by its URL or domain"),
+                ("a", "add an A2A agent or an MCP server by its URL"),
                 ("i", "import a list or a catalog"),
             ),
             (),
@@ -235,9 +235,9 @@ class PeersView(AgentsView):
         if owned := await self.app.push_screen_wait(own_form(self.backend, peer, address)):
             name, notes = owned
             await self.backend.catch_up()
-            for note in notes[:3]:
-                tell(self, f"Note: {for_dashboard(note)}", "warning")
-            tell(self, f"{name} is now a card of ours, in Owned.")
+            self.post_message(GoTo(name))
+            tell_notes(self, notes)
+            tell(self, f"{name} is now a card of ours.")
 
     @flow(writes=True)
     async def action_import_peers(self) -> None:

@@ -21,6 +21,7 @@ from cardwatch_tui.widgets.table import Column
 
 _FIRST_READ, _GROWTH = 1000, 10
 _WIDE, _TALL = 110, 30
+_ENDINGS = ("recovery", "closed")
 _SHORT = {"acknowledged": "ack"}
 _ROLES = {"down": "error", "degraded": "warning", "up": "success", "restored": "success", "recovery": "success"}
 _FIELDS: dict[str, FieldTest[Event]] = {
@@ -45,14 +46,14 @@ def _actor_and_summary(event: Event) -> Line:
 
 
 def _mark(event: Event) -> Line:
-    if event.event == "recovery":
+    if event.event in _ENDINGS:
         return [("✓", "success")]
     return [look(event.level)] if event.level else BLANK
 
 
 def _level(event: Event) -> Line:
-    """A recovery has the level of its alert, but must not look like one."""
-    return [(f"✓ {event.level}", "success")] if event.event == "recovery" else badge(event.level)
+    """The end of an alert has the level of that alert, but must not look like one."""
+    return [(f"✓ {event.level}", "success")] if event.event in _ENDINGS else badge(event.level)
 
 
 _COLUMNS: list[Column[Event]] = [
@@ -92,6 +93,7 @@ class TimelineView(View[Event]):
     BINDINGS: ClassVar[Keys] = [
         key("d", "diff", "diff", "Give the screen to this event's diff", show=True),
         key("a", "narrow", "one/all", "List only this agent's events, or those of all again", show=True),
+        key("R", "screen.report", "report", "Report the uptime, outages and breaks of the peers", show=True),
         FILTER_KEY,
         key("v", "agent", "agent", "Go to the agent", show=True),
         key("m", "more", "older", "Also list older events", show=True),
