@@ -12,7 +12,7 @@ from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError, Note, See
 from cardwatch.operations.context import Operations
 from cardwatch.operations.owned import Owned
-from cardwatch.store.agents import OWNED
+from cardwatch.store.agents import OWNED, Agent
 from cardwatch.store.alerts import UNDONE, Alert
 from cardwatch.store.skills import SkillHit
 from cardwatch.system.users import operator
@@ -23,6 +23,7 @@ from cardwatch.watch.findings import POLLING_RULES
 _CANDIDATES = 40
 _ALTERNATIVES = 5
 _SECONDS_FOR_ALTERNATIVES = 3.0
+_Compared = tuple[Snapshot | None, Snapshot | None, list[Change]]
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Explanation:
 
 
 class Alerts(Operations):
+    _last_compared: tuple[object, _Compared] | None = None
+
     def inbox(self, *, everything: bool = False) -> list[Alert]:
         """Open alerts that are not snoozed, worst first; or every alert there has been."""
         return self._store.alerts.inbox(self._store.now(), everything=everything)
@@ -58,12 +61,6 @@ class Alerts(Operations):
         alert = self._store.alerts.by_id(id_)
         if alert is None:
             raise CardwatchError(f"no alert {id_} in {self._context.home.path}", See("alerts"))
-        return alert
-
-    def _open(self, id_: int) -> Alert:
-        alert = self.get(id_)
-        if alert.closed_at is not None:
-            raise CardwatchError(f"alert {id_} is already closed ({alert.outcome})", See("alerts"))
         return alert
 
     def acknowledge(self, ids: Sequence[int], note: str = "") -> None:
@@ -91,16 +88,19 @@ class Alerts(Operations):
         """These open alerts by agent, so that a channel gets one message for each agent."""
         store, actor = self._store, operator()
         by_agent: dict[int, list[Alert]] = {}
-        for alert in map(self._open, dict.fromkeys(ids)):
+        found = {alert.id: alert for alert in store.alerts.by_ids(ids)}
+        for id_ in dict.fromkeys(ids):
+            alert = found.get(id_) or self.get(id_)
+            if alert.closed_at is not None:
+                raise CardwatchError(f"alert {id_} is already closed ({alert.outcome})", See("alerts"))
             by_agent.setdefault(alert.agent_id or 0, []).append(alert)
         return [(AlertWriter(store, store.agents.by_id(id_), now, actor), alerts) for id_, alerts in by_agent.items()]
 
     def _save(self, writer: AlertWriter, alerts: list[Alert]) -> None:
+        self._store.alerts.save_answers(alerts)
         for alert in alerts:
             if alert.undone and not alert.flapping:
                 writer.close(alert, UNDONE)
-            else:
-                self._store.alerts.save(alert)
         writer.finish()
 
     def accept(
@@ -122,17 +122,25 @@ class Alerts(Operations):
             return Explanation(alert, changes=[alert.change], members=members, member_count=count, problem=problem)
         still_true = alert.closed_at is None and not alert.undone
         revision = (agent.revision if still_true else None) or alert.to_revision
-        old, new = (store.revisions.load(agent.id, number or 0) for number in (alert.from_revision, revision))
+        old, new, between = self._compared(agent, alert.from_revision, revision)
         changes = [
             alert.change,
             *(each.change for each in store.alerts.open_for(agent.id) if still_true and not each.undone),
         ]
-        if old and new:
-            changes += compare_content(
-                old, new, self._context.prover, self._context.config.policy.then(agent.settings.policy)
-            )
-        changes = grouped(ranked(changes))
+        changes = grouped(ranked(changes + between))
         return Explanation(alert, alert.from_revision, revision, old, new, changes, self.alternatives(alert))
+
+    def _compared(self, agent: Agent, *numbers: int | None) -> _Compared:
+        """The last comparison is kept, since a person steps through the alerts of one revision."""
+        key, last = (agent.id, agent.stored_settings, numbers), self._last_compared
+        if last and last[0] == key:
+            return last[1]
+        old, new = (self._store.revisions.load(agent.id, number or 0) for number in numbers)
+        policy = self._context.config.policy.then(agent.settings.policy)
+        changes = compare_content(old, new, self._context.prover, policy) if old and new else []
+        if not any(each.unfinished for each in changes):
+            self._last_compared = key, (old, new, changes)
+        return old, new, changes
 
     def alternatives(self, alert: Alert) -> list[SkillHit]:
         """Other peers' skills whose input schema accepts every sample that this alert makes fail."""

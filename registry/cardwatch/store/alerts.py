@@ -2,8 +2,9 @@
 
 import json
 import uuid
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from cardwatch.cards.digests import digest_of_value
 from cardwatch.cards.document import JsonObject
@@ -21,6 +22,7 @@ _SELECT = f"""SELECT alerts.id, agent_id, coalesce(name, ''), change, affects, n
     FROM alerts LEFT JOIN agents ON agents.id = agent_id"""
 _OPEN = "closed_at IS NULL"
 _AWAKE = "coalesce(snoozed_until, 0) <= ?"
+_LISTED = "(SELECT value FROM json_each(?))"
 _LEVELS = tuple(Level)
 ACCEPTED, UNDONE, REPLACED, REASSESSED = "accepted", "undone", "replaced", "reassessed"
 """How an alert closed: a person accepted it, the peer undid it, another alert stands for it, or the rules changed."""
@@ -28,8 +30,7 @@ REMOVED = "removed"  # with its agent
 CLOSED_KEPT = 500
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(NamedTuple):
     """An alert's recent turns: each time that it opened, took another value or ceased to be true."""
 
     turns: int = 0
@@ -113,6 +114,9 @@ class Alerts(Table):
     def by_id(self, id_: int) -> Alert | None:
         return next(iter(self._select("alerts.id = ?", id_)), None)
 
+    def by_ids(self, ids: Sequence[int]) -> list[Alert]:
+        return self._select(f"alerts.id IN {_LISTED}", json.dumps(ids))
+
     def find(self, agent_id: int, change: Change) -> Alert | None:
         return next(iter(self._select("agent_id = ? AND key = ?", agent_id, _key(change))), None)
 
@@ -141,6 +145,12 @@ class Alerts(Table):
         due = f"SELECT id FROM alerts WHERE due <= ?1 AND {_OPEN}"
         calm = f"SELECT id FROM alerts WHERE calm_at <= ?1 AND {_OPEN}"
         return self._select(f"alerts.id IN ({due} UNION ALL {calm} LIMIT ?2)", now, most)
+
+    def first_break(self, agent_id: int, revision: int | None) -> float | None:
+        """When the first of a revision's open breaking alerts opened."""
+        sql = f"SELECT min(opened_at) FROM alerts WHERE agent_id = ? AND to_revision = ? AND rank = ? AND {_OPEN}"
+        at: float | None = self._db.value(sql, agent_id, revision, Level.BREAKING.rank)
+        return at
 
     def turnover(self, agent_id: int, since: float) -> dict[str, tuple[int, int]]:
         """By rule, of the alerts opened since then: in how many polls they opened, and how many are over again."""
@@ -171,7 +181,7 @@ class Alerts(Table):
             "change": json.dumps(alert.change.to_json()),
             "affects": json.dumps(alert.affects),
             "notes": json.dumps(alert.notes),
-            "episode": json.dumps(asdict(alert.episode)),
+            "episode": json.dumps(alert.episode._asdict()),
             "sent_to": json.dumps(alert.sent_to),
             **{column: getattr(alert, column) for column in _PLAIN},
         }
@@ -180,10 +190,17 @@ class Alerts(Table):
         else:
             alert.id = self._db.insert("alerts", {"agent_id": alert.agent_id, "key": _key(alert.change), **values})
 
-    def mark_sent(self, alert: Alert, channel_id: int) -> None:
-        if alert.sent_to is not None and channel_id not in alert.sent_to:
-            alert.sent_to = [*alert.sent_to, channel_id]
-            self._db.update("alerts", "id", alert.id, {"sent_to": json.dumps(alert.sent_to)})
+    def save_answers(self, alerts: Iterable[Alert]) -> None:
+        sql = "UPDATE alerts SET acknowledged_at = ?, snoozed_until = ?, note = ? WHERE id = ?"
+        self._db.write_many(sql, [(each.acknowledged_at, each.snoozed_until, each.note, each.id) for each in alerts])
+
+    def mark_sent(self, alerts: Iterable[Alert], channel_id: int) -> None:
+        rows = []
+        for alert in alerts:
+            if alert.sent_to is not None and channel_id not in alert.sent_to:
+                alert.sent_to = [*alert.sent_to, channel_id]
+                rows.append((json.dumps(alert.sent_to), alert.id))
+        self._db.write_many("UPDATE alerts SET sent_to = ? WHERE id = ?", rows)
 
     def standing(self, agent_id: int) -> tuple[int, int | None, bool]:
         """An agent's open alerts: how many, the worst rank, and whether one says that its limits are lowered."""

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ _BUSY_SECONDS = 30
 _BUSY_STEP = 0.01  # SQLite's own wait backs off and hears no signal, so it is kept short and repeated
 _MILLISECONDS_TO_ERASE = 2000  # of waiting for other processes
 _ROWS_IN_A_STEP = 250
+_ROWS_IN_A_STATEMENT = 32  # each count is another prepared statement
 _ABOUT_THE_VALUES = ("SQLITE_CONSTRAINT", "SQLITE_TOOBIG", "SQLITE_MISMATCH", "SQLITE_RANGE", "SQLITE_ERROR", "")
 _UNWRITABLE = ("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")
 _ADVICE = {
@@ -151,6 +153,8 @@ class Database:
         return rows[0][0] if rows else None
 
     def write(self, sql: str, *parameters: object) -> list[Any]:
+        if self._is_writing():  # the usual case, and a nested transaction costs as much as a small statement
+            return self.rows(sql, *parameters)
         with self.transaction():
             return self.rows(sql, *parameters)
 
@@ -174,20 +178,32 @@ class Database:
         sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks}) RETURNING rowid"
         return int(self.write(sql, *values.values())[0][0])
 
+    def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+        """In few statements, since a full-text index writes a segment at the end of each."""
+        marks = f"({', '.join('?' * len(columns))})"
+        for start in range(0, len(rows), _ROWS_IN_A_STATEMENT):
+            some = rows[start : start + _ROWS_IN_A_STATEMENT]
+            sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([marks] * len(some))}"
+            self.write(sql, *chain.from_iterable(some))
+
     def update(self, table: str, key: str, id_: int, values: Mapping[str, object]) -> None:
         assignments = ", ".join(f"{column} = ?" for column in values)
         self.write(f"UPDATE {table} SET {assignments} WHERE {key} = ?", *values.values(), id_)
 
+    def _is_writing(self) -> bool:
+        session = self._session
+        # On a disk fault SQLite rolls back by itself. If that error was swallowed, the rest must not commit.
+        if session.writing and not (session.connection and session.connection.in_transaction):
+            raise StoreError(f"cannot use the registry {self.path}: {_ADVICE['SQLITE_IOERR']}")
+        return session.writing
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Takes the write lock at once, so that what is read inside still holds at the commit. It nests."""
-        session = self._session
-        if session.writing:
-            # On a disk fault SQLite rolls back by itself. If that error was swallowed, the rest must not commit.
-            if not (session.connection and session.connection.in_transaction):
-                raise StoreError(f"cannot use the registry {self.path}: {_ADVICE['SQLITE_IOERR']}")
+        if self._is_writing():
             yield
             return
+        session = self._session
         self.ensure_writable()
         committed: list[Callable[[], None]] = []
         try:

@@ -47,9 +47,9 @@ class Event(NamedTuple):
 
 
 class Events(Table):
-    def append(self, event: Event) -> None:
-        shown = event._replace(summary=one_line(event.summary, 300), note=one_line(event.note, 2000))
-        self._db.insert("events", shown._asdict())
+    def append(self, *events: Event) -> None:
+        rows = [each._replace(summary=one_line(each.summary, 300), note=one_line(each.note, 2000)) for each in events]
+        self._db.insert_many("events", Event._fields, rows)
 
     def append_or_fold(self, event: Event) -> None:
         """For what a peer can cause at every poll. After many of a kind in a day, one event stands for an hour's."""

@@ -23,6 +23,7 @@ class Retention(IntEnum):
 
 
 NEWEST_KEPT = {Retention.CHURN: 20, Retention.ORDINARY: 500}
+_HISTORY = "SELECT number, seen_at, version, level, summary FROM revisions WHERE agent_id = ?"
 
 
 class Revision(NamedTuple):
@@ -102,8 +103,10 @@ class Revisions(Table):
         return Verdict.from_json(json.loads(self._db.value(sql, agent_id) or "{}"))
 
     def history(self, agent_id: int) -> list[Revision]:
-        sql = "SELECT number, seen_at, version, level, summary FROM revisions WHERE agent_id = ? ORDER BY number DESC"
-        return list(map(Revision._make, self._db.rows(sql, agent_id)))
+        return list(map(Revision._make, self._db.rows(f"{_HISTORY} ORDER BY number DESC", agent_id)))
+
+    def find(self, agent_id: int, number: int | None) -> Revision | None:
+        return next(map(Revision._make, self._db.rows(f"{_HISTORY} AND number = ?", agent_id, number)), None)
 
     def recent(self, agent_id: int, most: int) -> list[Recent]:
         """Newest first."""

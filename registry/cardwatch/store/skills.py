@@ -1,5 +1,6 @@
 """Full-text search over the skills of every current card."""
 
+import json
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from cardwatch.cards.model import Card, Skill
 from cardwatch.store.agents import one_line
 from cardwatch.store.database import Table
 
+_INDEXED = ("skill", "name", "description", "keywords", "has_schema", "extended")
 _HITS = "SELECT skills.agent, skills.skill, skills.name, skills.description, skills.extended FROM skills"
 _MATCHING = f"{_HITS} JOIN skills_fts ON skills_fts.rowid = skills.id WHERE skills_fts MATCH ?"
 _BY_RELEVANCE = "ORDER BY bm25(skills_fts, 8, 6, 2, 3, 1)"
@@ -43,17 +45,13 @@ def _row(skill: Skill) -> tuple[str, str, str, str, bool, bool]:
 class Skills(Table):
     def index(self, agent_id: int, agent: str, card: Card) -> None:
         """Only the skills that differ are written, since the index is the costly part."""
-        sql = "SELECT skill, name, description, keywords, has_schema, extended, id FROM skills WHERE agent_id = ?"
+        sql = f"SELECT {', '.join(_INDEXED)}, id FROM skills WHERE agent_id = ?"
         stored = {row[:-1]: row[-1] for row in self._db.rows(sql, agent_id)}
         wanted = dict.fromkeys(map(_row, card.skills))
-        self._db.write_many(
-            "DELETE FROM skills WHERE id = ?", [(id_,) for row, id_ in stored.items() if row not in wanted]
-        )
-        self._db.write_many(
-            "INSERT INTO skills (agent_id, agent, skill, name, description, keywords, has_schema, extended) "
-            "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            [(agent_id, agent, *row) for row in wanted if row not in stored],
-        )
+        if gone := [id_ for row, id_ in stored.items() if row not in wanted]:
+            self._db.write("DELETE FROM skills WHERE id IN (SELECT value FROM json_each(?))", json.dumps(gone))
+        new = [(agent_id, agent, *row) for row in wanted if row not in stored]
+        self._db.insert_many("skills", ("agent_id", "agent", *_INDEXED), new)
 
     def search(self, words: str, most: int) -> list[SkillHit]:
         """Skills that have every word as a prefix, best first. No words at all lists skills."""

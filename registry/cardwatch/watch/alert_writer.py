@@ -87,7 +87,7 @@ class AlertWriter:
             alert.opened_at, alert.due, alert.incident_id = self._now, due, incident_id
             if known and not _is_over(known):
                 alert.dedup_key, alert.sent_to = known.dedup_key, known.sent_to
-            self._turn(alert, known if self._continues(known, alert) else None, unsettled=unsettled)
+            self._turn(alert, known if self._continues(known, alert) else None, value, unsettled=unsettled)
         self.update_affected(alert)
         return alert
 
@@ -97,8 +97,7 @@ class AlertWriter:
             return False
         return self._now - known.episode.last_turn < self._calm
 
-    def _turn(self, alert: Alert, known: Alert | None, *, unsettled: bool) -> None:
-        value = flapping.value_of(alert.change)
+    def _turn(self, alert: Alert, known: Alert | None, value: str, *, unsettled: bool) -> None:
         affects = list(affected(self._needs, alert.change))
         before = known.episode if known else Episode()
         was_flapping = bool(known and known.flapping)
@@ -167,13 +166,11 @@ class AlertWriter:
         self._store.alerts.save(alert)
 
     def acknowledged(self, alerts: list[Alert], note: str) -> None:
-        for alert in alerts:
-            self._journal.add_alert("acknowledged", alert, note)
+        self._journal.add_alerts("acknowledged", alerts, note)
         self._tell_of_answer("acknowledged", alerts, note)
 
     def snoozed(self, alerts: list[Alert], note: str) -> None:
-        for alert in alerts:
-            self._journal.add_alert("snoozed", alert, note, f"until {iso(alert.snoozed_until or 0)}: ")
+        self._journal.add_alerts("snoozed", alerts, note, f"until {iso(alerts[0].snoozed_until or 0)}: ")
 
     def accepted(self, revision: int, alerts: list[Alert], note: str) -> None:
         """A person moved the baseline, which closed these alerts."""
@@ -249,13 +246,11 @@ class AlertWriter:
 
     def _write_events(self) -> None:
         for alert, note in self._closings:
-            self._journal.add_alert(
-                "closed", alert, note, "" if note and alert.outcome == UNDONE else f"{alert.outcome}: "
-            )
-        for alert in self._recovered:  # an incident's summary already tells of its end
-            self._journal.add_alert("recovery", alert, prefix="over: " if alert.agent else "")
-        for alert in self._opened:
-            self._journal.add_alert("alert", alert)
+            prefix = "" if note and alert.outcome == UNDONE else f"{alert.outcome}: "
+            self._journal.add_alerts("closed", [alert], note, prefix)
+        # An incident's summary already tells of its end.
+        self._journal.add_alerts("recovery", self._recovered, prefix="over: " if self._agent else "")
+        self._journal.add_alerts("alert", self._opened)
 
     def _tell(self, channel: Channel, labels: Sequence[str]) -> None:
         opened = [alert for alert in self._opened if self._wants(channel, alert, labels)]
@@ -263,8 +258,7 @@ class AlertWriter:
             [alert for alert in alerts if self._was_told(channel, alert, labels)]
             for alerts in (self._recovered, self._closed)
         )
-        for alert in opened:
-            self._store.alerts.mark_sent(alert, channel.id)
+        self._store.alerts.mark_sent(opened, channel.id)
         if opened or recovered or closed:
             news = message(self._name, labels, self._now, alert=opened, recovery=recovered, closed=closed)
             self._store.outbox.post(channel.id, news)

@@ -6,7 +6,6 @@ Another is a value that hits one of our agents for the first time.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from cardwatch.cards.digests import digest_of_value
 from cardwatch.changes.change import Change
@@ -46,4 +45,4 @@ def turned(
 
 def ceased(episode: Episode, now: float) -> Episode:
     # However long it had been true, it counts as opened and ended, so that coming straight back is flapping.
-    return replace(episode, turns=max(episode.turns, 1) + 1, last_turn=now, repeats=episode.repeats + 1)
+    return episode._replace(turns=max(episode.turns, 1) + 1, last_turn=now, repeats=episode.repeats + 1)

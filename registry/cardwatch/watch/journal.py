@@ -74,21 +74,18 @@ class Journal:
         entry = self._blank._replace(event=event, summary=summary, note=note)
         self._store.events.append(entry._replace(from_revision=revisions[0], to_revision=revisions[1]))
 
-    def add_alert(self, event: str, alert: Alert, note: str = "", prefix: str = "") -> None:
-        entry = self._blank._replace(
-            event=event,
-            summary=prefix + alert.change.summary,
-            note=note,
-            level=alert.change.level.value,
-            alert_id=alert.id,
-            from_revision=alert.from_revision,
-            to_revision=alert.to_revision,
-        )
-        # Any other alert is held back by its own flapping.
-        if alert.incident_id and entry.actor == ENGINE:
-            self._store.events.append_or_fold(entry)
-        else:
-            self._store.events.append(entry)
+    def add_alerts(self, event: str, alerts: Sequence[Alert], note: str = "", prefix: str = "") -> None:
+        at, agent_id, name, _, actor = self._blank[:5]
+        entries = []
+        for alert in alerts:
+            found, ids = alert.change, (alert.id, alert.from_revision, alert.to_revision)
+            entry = Event(at, agent_id, name, event, actor, prefix + found.summary, note, found.level.value, *ids)
+            # Any other alert is held back by its own flapping.
+            if alert.incident_id and actor == ENGINE:
+                self._store.events.append_or_fold(entry)
+            else:
+                entries.append(entry)
+        self._store.events.append(*entries)
 
     def add_breaks(self, opened: Sequence[Alert]) -> None:
         """A revision is one break, even if slow proofs open some of its alerts in a later poll."""
@@ -96,12 +93,11 @@ class Journal:
         if not (revisions and self._agent):
             return
         agent = self._agent
-        versions = {each.number: each.version for each in self._store.revisions.history(agent.id)}
-        standing = [alert for alert in self._store.alerts.open_for(agent.id) if _is_a_break(alert)]
         for number, alert in revisions.items():
-            at = min(each.opened_at for each in (alert, *standing) if each.to_revision == number)
+            at = self._store.alerts.first_break(agent.id, number) or alert.opened_at
             before = alert.from_revision if agent.revision == number else agent.revision
-            old, new = (parse_version(versions.get(each or 0, "")) for each in (before, number))
+            stored = (self._store.revisions.find(agent.id, each) for each in (before, number))
+            old, new = (parse_version(each.version) if each else None for each in stored)
             self._store.events.add_break(agent.id, at, without_major=not (old and new and series(new) > series(old)))
 
     def follow(self, agent: Agent) -> None:
@@ -118,7 +114,8 @@ class Journal:
         self._follow_state(agent)
 
     def _add_revision(self, agent: Agent, before: int | None) -> None:
-        revision = next(each for each in self._store.revisions.history(agent.id) if each.number == agent.revision)
+        revision = self._store.revisions.find(agent.id, agent.revision)
+        assert revision
         summary = f"revision {revision.number}: {revision.summary}"
         entry = self._blank._replace(event="revision", from_revision=before, to_revision=revision.number)
         if revision.seen_at == self._now:
