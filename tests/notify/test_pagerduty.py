@@ -138,3 +138,14 @@ def test_a_sample_leaves_no_incident_open_and_a_removed_channel_no_file(pager, s
     serve("book")
     registry.notifications.remove(1)
     assert list((home / "keys").glob("notify-*")) == []
+
+
+def test_discarding_keeps_the_end_of_an_open_incident_and_nothing_else(pager, serve, registry):
+    serve(*SKILLS[:-1])
+    pager.refuses = lambda event: 503
+    serve(*SKILLS[1:])  # one message ends the first alert and opens another
+    serve(*SKILLS[2:])
+    assert registry.notifications.discard(1) == 1
+    pager.refuses = lambda event: 0
+    assert registry.notifications.deliver() == []
+    assert pager.states == ["resolve"]

@@ -156,3 +156,9 @@ async def test_a_delivery_that_cannot_be_recorded_is_not_repeated(registry, hook
         await sender.dispatch()
         await asyncio.sleep(0.01)
     assert hook.agents == ["a", "b"]
+
+
+def test_a_success_with_a_long_answer_is_delivered(registry, hook):
+    hook.answer = Page(b"x" * 3_000_000)
+    registry.notifications.add(hook.url)
+    assert registry.notifications.test()[0].problem == ""

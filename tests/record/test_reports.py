@@ -3,12 +3,13 @@ import io
 import sqlite3
 from contextlib import closing
 
+import pytest
 from markdown_it import MarkdownIt
 
 from cardwatch.model import AVAILABILITY_EXTENSION
 from cardwatch.store.engine_status import EngineStatus, announce
 from cardwatch.times import DAY, HOUR, iso
-from tests.support.cards import card_v1
+from tests.support.cards import arguments, card_v1, skill
 
 
 def test_only_watched_time_counts(story):
@@ -69,3 +70,21 @@ def test_a_peers_text_stays_text(cardwatch, site):
     assert "unknown</td>" in html
     assert "ferries" in cardwatch("timeline", "ferries", "--since", "1h").out
     assert "no such agent" in cardwatch("report", "nobody", code=2).err
+
+
+def test_a_break_that_grew_worse_is_timed_from_its_start_but_not_one_that_was_undone(story):
+    def seats(**schema):
+        return card_v1(skill("book", inputSchema=arguments(seats={"type": "integer", "maximum": 100} | schema)))
+
+    story.start(seats()).serve(seats(maximum=70)).serve(seats())
+    for card in (seats(maximum=50), seats(maximum=40), seats(type="string")):
+        story.serve(card, after=HOUR)
+    story.poll(after=HOUR).registry.alerts.accept("ferries")
+    assert story.report[-4:] == (4, 4, 3, 2 * HOUR)
+
+
+@pytest.mark.parametrize("set_back", [2 * HOUR, 20 * 365 * DAY])
+def test_a_clock_that_is_set_back_loses_no_watched_time_and_counts_none_twice(story, set_back):
+    story.start().poll(6, after=HOUR)
+    story.poll(after=-set_back).poll().poll(after=set_back)
+    assert 6 * HOUR <= story.report.watched_seconds <= 6 * HOUR + 60

@@ -99,8 +99,18 @@ class Notifications(Operations):
             raise CardwatchError(f"the channel is gone, but not {path}: {error.strerror}; delete it") from None
 
     def discard(self, id_: int) -> int:
-        """Give up on the messages that wait for a channel. Returns how many there were."""
-        return self._store.outbox.discard(self._find(id_).id)
+        """Give up on the messages that wait for a channel. Returns how many were dropped.
+
+        A pager's incident would stay open for good without its end, so that much of a message is kept.
+        """
+        channel, outbox = self._find(id_), self._store.outbox
+        with self._store.transaction():
+            waiting = outbox.discard(channel.id)
+            pages = Pages.load(Pages.beside(self._context.home.keys / channel.secret_file))
+            kept = list(filter(pages.is_ended_by, waiting))
+            for each in kept:
+                outbox.post(channel.id, each | {"event": "closed"})
+        return len(waiting) - len(kept)
 
     def test(self, id_: int | None = None) -> list[ChannelStatus]:
         """Send a sample to one channel or to all, now. A result's `problem` is empty if it arrived."""

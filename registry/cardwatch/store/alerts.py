@@ -64,7 +64,7 @@ class Alert:
     muted: bool = False
     undone: bool = False  # no longer true, but still listed
     flapping: bool = False
-    calm_at: float | None = None  # when it stops flapping, unless it turns again
+    calm_at: float | None = None  # when it stops flapping, unless it turns again; or when its held message is sent
     dedup_key: str = field(default_factory=lambda: f"cardwatch-{uuid.uuid4().hex}")  # the same until it is over
     sent_to: list[int] | None = field(default_factory=list)  # channels; None where an older release did not store them
 
@@ -164,6 +164,12 @@ class Alerts(Table):
             FROM alerts WHERE agent_id = ? AND opened_at > ? AND outcome != ?
             GROUP BY rule, skill HAVING count(DISTINCT opened_at) >= ?"""
         return set(self._db.rows(sql, agent_id, since, ACCEPTED, polls))
+
+    def alerted_skills(self, agent_id: int, rule: str, since: float) -> set[str]:
+        """The skills for which an alert of this rule opened since then."""
+        sql = "SELECT change FROM alerts WHERE agent_id = ? AND rule = ? AND opened_at > ? AND outcome != ?"
+        rows = self._db.rows(sql, agent_id, rule, since, ACCEPTED)
+        return {skill for (change,) in rows for skill in json.loads(change).get("skills", ())}
 
     def prune(self, agent_id: int) -> None:
         self._db.write(

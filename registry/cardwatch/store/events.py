@@ -43,7 +43,9 @@ class Event(NamedTuple):
     id: int | None = None
 
     def to_json(self) -> JsonObject:
-        return {name: value for name, value in self._asdict().items() if name != "agent_id"} | {"at": iso(self.at)}
+        members = self._asdict() | {"at": iso(self.at)}
+        del members["agent_id"]
+        return members
 
 
 class Events(Table):
@@ -68,6 +70,12 @@ class Events(Table):
         sql = f"""SELECT {", ".join(Event._fields)} FROM events WHERE at >= ?1 {"AND agent = ?3" if name else ""}
             ORDER BY at DESC, id DESC LIMIT coalesce(?2, -1)"""
         return list(map(Event._make, self._db.rows(sql, since, most, *([name] if name else []))))
+
+    def of_alerts(self, name: str, agent_id: int) -> list[Event]:
+        """Each opening and end of one agent's alerts, newest first."""
+        sql = f"""SELECT {", ".join(Event._fields)} FROM events
+            WHERE agent = ? AND agent_id = ? AND event IN ('alert', 'recovery', 'closed') ORDER BY at DESC, id DESC"""
+        return list(map(Event._make, self._db.rows(sql, name, agent_id)))
 
     def take_edit(self, agent_id: int) -> tuple[str, str] | None:
         """The address and stored settings that a peer had, if they were edited since this was last asked."""

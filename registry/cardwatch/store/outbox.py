@@ -90,5 +90,7 @@ class Outbox(Table):
             "UPDATE outbox SET attempts = attempts + 1, problem = ?, due = ? WHERE id = ?", problem, due, queued_id
         )
 
-    def discard(self, channel_id: int) -> int:
-        return len(self._db.write("DELETE FROM outbox WHERE channel_id = ? RETURNING id", channel_id))
+    def discard(self, channel_id: int) -> list[JsonObject]:
+        """Returns the messages, oldest first."""
+        rows = self._db.write("DELETE FROM outbox WHERE channel_id = ? RETURNING id, message", channel_id)
+        return [json.loads(message) for _, message in sorted(rows)]

@@ -44,10 +44,9 @@ class Spans(Table):
             sql = """UPDATE watching SET ended = ? WHERE id = (SELECT max(id) FROM watching)
                 AND watcher = ? AND ? - ended <= ? RETURNING id"""
             last = self.last_watched()
-            if last > ended + HOUR:  # the clock was wrong, and has been set back
-                self._db.write("DELETE FROM watching WHERE ended > ?", ended)
-                last = self.last_watched()
-            if ended > last and not self._db.write(sql, ended, watcher, began, longest_gap):
+            if last > ended + HOUR:  # the clock was set back; there is no telling which was right, so both spans stay
+                self._db.insert("watching", {"began": began, "ended": ended, "watcher": watcher})
+            elif ended > last and not self._db.write(sql, ended, watcher, began, longest_gap):
                 self._db.insert("watching", {"began": max(began, last), "ended": ended, "watcher": watcher})
 
     def oldest_poll(self) -> float:

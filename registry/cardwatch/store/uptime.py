@@ -54,8 +54,10 @@ class Watched:
     """The time that was watched, ready to be measured between any two moments."""
 
     def __init__(self, spans: Sequence[tuple[float, float]]) -> None:
-        self._starts = [began for began, _ in spans]
-        self._lengths = [ended - began for began, ended in spans]
+        """By their beginnings. They overlap where the clock was set back."""
+        reached = accumulate((ended for _, ended in spans), max, initial=0.0)
+        self._starts = [max(began, end) for (began, _), end in zip(spans, reached, strict=False)]
+        self._lengths = [max(ended - start, 0) for (_, ended), start in zip(spans, self._starts, strict=True)]
         self._totals = [0.0, *accumulate(self._lengths)]
 
     def _up_to(self, moment: float) -> float:

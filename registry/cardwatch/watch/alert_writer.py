@@ -16,7 +16,7 @@ from cardwatch.store.settings import Settings
 from cardwatch.system.log import emit
 from cardwatch.system.users import ENGINE, operator
 from cardwatch.times import iso
-from cardwatch.watch import flapping
+from cardwatch.watch import flapping, runs
 from cardwatch.watch.journal import Journal
 from cardwatch.watch.messages import message
 
@@ -28,6 +28,11 @@ def _is_over(alert: Alert) -> bool:
     return alert.closed_at is not None or (alert.undone and not alert.flapping)
 
 
+def _is_always_sent(alert: Alert) -> bool:
+    level = alert.change.level
+    return level.at_least(Level.BREAKING) or (level == Level.REVIEW and area_of(alert.change) in _ALWAYS_SENT)
+
+
 class AlertWriter:
     """Handles the alerts of one agent, or with no agent those of incidents. All it did goes out as one message."""
 
@@ -36,6 +41,7 @@ class AlertWriter:
         self._journal = Journal(store, agent, now, actor)
         self._settings = agent.settings if agent else Settings()
         self._opened: list[Alert] = []
+        self._released: list[Alert] = []  # they opened earlier, and their message was held
         self._recovered: list[Alert] = []
         self._closed: list[Alert] = []  # neither undone nor accepted
         self._closings: list[tuple[Alert, str]] = []  # every one that is no recovery, with its note
@@ -54,13 +60,20 @@ class AlertWriter:
 
     def update_affected(self, alert: Alert) -> None:
         """Work out who of ours it hits, and save it."""
+        was_muted, hit_before = alert.muted, bool(alert.affects)
         if self._agent:
             alert.affects = list(affected(self._needs, alert.change))
-        was_muted = alert.muted
         alert.muted = not alert.affects and alert.change.level != Level.SECURITY and self._needs_are_complete
         if was_muted and not (alert.muted or alert.undone):  # nobody was told of it
             self.renew(alert)
+        elif alert.id and alert.affects and not hit_before and self._is_unheard(alert):
+            self._released.append(alert)
         self._store.alerts.save(alert)
+
+    def _is_unheard(self, alert: Alert) -> bool:
+        """Whether a channel with the default routing passed it over, and no person has seen it either."""
+        seen = alert.acknowledged_at or alert.snoozed_until or alert in self._opened
+        return not (seen or alert.undone or alert.calm_at or _is_always_sent(alert) or alert.sent_to is None)
 
     def report(
         self,
@@ -115,6 +128,7 @@ class AlertWriter:
     def renew(self, alert: Alert) -> None:
         """There is more to it than whoever saw it was told."""
         alert.acknowledged_at = alert.snoozed_until = None
+        alert.calm_at = alert.calm_at if alert.flapping else None
         if alert not in self._opened:
             self._opened.append(alert)
 
@@ -132,6 +146,12 @@ class AlertWriter:
             self._store.alerts.save(alert)
         else:
             self.settle(alert)
+
+    def release(self, alert: Alert) -> None:
+        """Its message has been held for long enough."""
+        alert.calm_at = None
+        self._released.append(alert)
+        self._store.alerts.save(alert)
 
     def calm(self, alert: Alert) -> None:
         """It has stopped flapping. Whoever was told of it learns how it ended up, if that is news."""
@@ -176,8 +196,7 @@ class AlertWriter:
         """A person moved the baseline, which closed these alerts."""
         assert self._agent
         self._journal.add("accepted", f"revision {revision} is the baseline", note, (self._agent.baseline, revision))
-        for at in {alert.opened_at for alert in alerts}:
-            self._store.events.accept_break(self._agent.id, at, self._now)
+        self._journal.accept_breaks(alerts)
         self._tell_of_answer("accepted", alerts, note)
 
     def _tell_of_answer(self, event: str, alerts: list[Alert], note: str) -> None:
@@ -207,13 +226,7 @@ class AlertWriter:
             return False
         if channel.level:
             return alert.change.level.at_least(Level(channel.level))
-        return (
-            alert.change.level.at_least(Level.BREAKING)
-            or (alert.change.level == Level.REVIEW and area_of(alert.change) in _ALWAYS_SENT)
-            or bool(alert.affects)
-            or not self._agent
-            or self._agent.kind == OWNED
-        )
+        return _is_always_sent(alert) or bool(alert.affects) or not self._agent or self._agent.kind == OWNED
 
     def restated(self, earlier: list[Alert]) -> None:
         """All that was done so far only put the `earlier` alerts in other words. It is no news, and stays seen."""
@@ -229,7 +242,7 @@ class AlertWriter:
                 alert.opened_at, alert.note = seen.opened_at, seen.note
                 self._store.alerts.save(alert)
         self._write_events()
-        self._opened, self._recovered, self._closed, self._closings = [], [], [], []
+        self._opened, self._released, self._recovered, self._closed, self._closings = [], [], [], [], []
 
     def finish(self, labels: Sequence[str] = ()) -> None:
         """Bring the agent's row up to date, record what happened, and queue the news."""
@@ -237,11 +250,14 @@ class AlertWriter:
             self._journal.follow(self._restate(self._agent.id))
         else:
             self._store.database.advance("sequence")
-        if self._opened or self._recovered or self._closings:
+        if self._opened or self._released or self._recovered or self._closings:
             self._write_events()
             self._journal.add_breaks(self._opened)
+            news = self._opened
+            if news and self._agent and self._agent.kind == PEER and self._agent.alert_count >= runs.POLLS_IN_A_RUN:
+                news = runs.to_send(self._store, self._agent, self._needs, news, self._now)
             for channel in self._store.outbox.channels():
-                self._tell(channel, labels or self._settings.labels)
+                self._tell(channel, news, labels or self._settings.labels)
             self._store.database.after_commit(self._log)
 
     def _write_events(self) -> None:
@@ -252,16 +268,17 @@ class AlertWriter:
         self._journal.add_alerts("recovery", self._recovered, prefix="over: " if self._agent else "")
         self._journal.add_alerts("alert", self._opened)
 
-    def _tell(self, channel: Channel, labels: Sequence[str]) -> None:
-        opened = [alert for alert in self._opened if self._wants(channel, alert, labels)]
+    def _tell(self, channel: Channel, news: list[Alert], labels: Sequence[str]) -> None:
+        unheard = [alert for alert in self._released if channel.id not in (alert.sent_to or ())]
+        opened = [alert for alert in (*news, *unheard) if self._wants(channel, alert, labels)]
         recovered, closed = (
             [alert for alert in alerts if self._was_told(channel, alert, labels)]
             for alerts in (self._recovered, self._closed)
         )
         self._store.alerts.mark_sent(opened, channel.id)
         if opened or recovered or closed:
-            news = message(self._name, labels, self._now, alert=opened, recovery=recovered, closed=closed)
-            self._store.outbox.post(channel.id, news)
+            told = message(self._name, labels, self._now, alert=opened, recovery=recovered, closed=closed)
+            self._store.outbox.post(channel.id, told)
 
     def _restate(self, agent_id: int) -> Agent:
         agent = self._store.agents.by_id(agent_id)

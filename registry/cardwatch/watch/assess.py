@@ -29,13 +29,13 @@ from cardwatch.store.agents import Agent, Memory
 from cardwatch.store.alerts import Alert
 from cardwatch.trust.pins import Pins
 from cardwatch.watch import checks
-from cardwatch.watch.bounds import JOINED_PATH, TOO_OFTEN, Bounds
+from cardwatch.watch.bounds import JOINED_PATH, MOST_SKILLS_IN_TURN, TOO_OFTEN, Bounds
 from cardwatch.watch.comparisons import Comparisons
 from cardwatch.watch.endings import endings
 from cardwatch.watch.findings import SCHEMA_AREAS, Finding, Key, alerting, needs_a_person
 from cardwatch.watch.flapping import CALM_INTERVALS
 from cardwatch.watch.groups import apart, outcomes
-from cardwatch.watch.history import REVISIONS_RECALLED, Entry, History, identity_of
+from cardwatch.watch.history import REVISIONS_RECALLED, Entry, History
 
 
 @dataclass(frozen=True)
@@ -58,13 +58,17 @@ class Assessor:
         self._store, self._prover, self._agent, self._new = store, prover, agent, snapshot
         self._cards = Comparisons(store, prover, policy, agent, snapshot)
         self._needs = store.needs.of_peer(agent.id)
-        self._identity = identity_of(snapshot)
+        self._identity = self._cards.new_identity
         recent = store.revisions.recent(agent.id, REVISIONS_RECALLED) if agent.revision else []
         self._history = History(agent.revision, recent, store.now() - CALM_INTERVALS * agent.settings.interval)
 
     def of_poll(self, listed_keys: Sequence[str], *, interim: bool = False) -> Assessment:
-        """An `interim` assessment leaves out whatever depends on a proof that is still running."""
+        """An `interim` assessment leaves out whatever depends on a proof that is still running.
+
+        When the proofs are in, call this again: it repeats only the comparisons that waited for one.
+        """
         agent, cards = self._agent, self._cards
+        cards.forget_unfinished()
         memory, alerts = self._store.agents.memory(agent.id), self._store.alerts.open_for(agent.id)
         previous = memory.pending_from or agent.revision
         trust = checks.signatures(cards, memory.pins, listed_keys, required=agent.settings.require_signature)
@@ -103,7 +107,7 @@ class Assessor:
     ) -> Assessment:
         new, cards = self._new, self._cards
         before = cards.revision(previous) if previous else None
-        restated = before is not None and identity_of(before) == self._identity
+        restated = bool(previous and cards.identity(previous) == self._identity)
         findings = _distinct(_as_first_reported(found, alerts), SampleCheck(self._needs, new, self._prover))
         keys = {each.change.key for each in findings}
         unverified = _is_unverified(new, memory.pins, findings)
@@ -134,7 +138,13 @@ class Assessor:
         stored, id_, since = self._store.alerts, self._agent.id, self._history.calm_began
         needed = {need.skill for need in self._needs}
         restless = stored.restless_skills(id_, since, TOO_OFTEN) if needed else set()
-        return Bounds(alerts, stored.turnover(id_, since), needed, restless, self._was_lasting, hidden)
+        return Bounds(alerts, stored.turnover(id_, since), needed, restless, self._was_lasting, self._untouched, hidden)
+
+    def _untouched(self, joined: Alert) -> set[str]:
+        agent, lasting = self._agent, self._cards.revision(self._agent.baseline or 1).card.skills_by_id.keys()
+        began = joined.opened_at - CALM_INTERVALS * agent.settings.interval
+        touched = lasting & self._store.alerts.alerted_skills(agent.id, joined.change.rule, began)
+        return lasting - touched if len(touched) < MOST_SKILLS_IN_TURN else set()
 
     def _was_lasting(self, finding: Finding) -> bool:
         older, key = self._history.a_while_ago, finding.change.key

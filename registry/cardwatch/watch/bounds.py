@@ -2,7 +2,7 @@
 
 A rule's findings join when they keep appearing in new places, such as a skill with another id at each poll. They also
 join when the peer has too many alerts. A finding on a skill that a need names has an alert of its own,
-unless that very skill keeps changing.
+unless that very skill keeps changing. So has the first finding on a skill of the baseline.
 """
 
 from collections import defaultdict
@@ -21,6 +21,8 @@ MOST_COMPARED = 16
 """Each revision that an open alert arose from is compared with every new card."""
 JOINED_PATH = "/*"
 TOO_OFTEN = 3
+MOST_SKILLS_IN_TURN = 8
+"""Once a rule's churn has reached so many skills of the baseline, one more is no news."""
 _NEVER_JOINED = ("unavailable", "version-unwanted")
 _MEMBERS_REMEMBERED = 200
 
@@ -32,6 +34,7 @@ class Bounds:
     needed_skills: Collection[str]
     restless: Collection[tuple[str, str]]  # the rules and skills for which alerts opened too often of late
     was_lasting: Callable[[Finding], bool]  # whether what a passing finding takes away had been there for a while
+    untouched: Callable[[Alert], Collection[str]]  # the baseline's skills that a joined alert's churn has spared
     hidden: Mapping[str, list[str]]  # the rules whose joined alert could not be checked in full, with the skills
 
     def apply(self, findings: list[Finding], found: set[Key]) -> list[Finding]:
@@ -85,9 +88,12 @@ class Bounds:
         ending = sum(not alert.undone and alert.change.key not in found for alert in alerts)
         unsettled = earlier is not None and earlier.flapping
         members = set(earlier.notes["members"] if earlier else ())
+        untouched = self.untouched(earlier) if earlier and unsettled and new else ()
         others_went = bool(ending or members - {digest_of_value(each.change.key) for each in new})
 
         def is_churn(finding: Finding) -> bool:
+            if finding.change.skills and all(skill in untouched for skill in finding.change.skills):
+                return False
             if finding.passing:
                 return (unsettled or polls >= TOO_OFTEN) and not self.was_lasting(finding)
             if rule in ABSENCES and rule != "skill-withdrawn":  # the baseline has only so many skills to lose

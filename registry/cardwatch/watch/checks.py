@@ -26,7 +26,6 @@ from cardwatch.watch.findings import (
     schema_path,
 )
 from cardwatch.watch.flapping import value_of
-from cardwatch.watch.history import identity_of
 from cardwatch.watch.retired import returned
 
 
@@ -35,7 +34,7 @@ def signatures(cards: Comparisons, pins: Pins, listed_keys: Sequence[str], *, re
     agent, new = cards.agent, cards.new
     baseline = cards.revision(agent.baseline) if agent.baseline else None
     # Signatures carry no time, so a return to the baseline is a rollback, not a replay.
-    if baseline and identity_of(baseline) == identity_of(new) and (new.verdict.holds or not required):
+    if agent.baseline and cards.identity(agent.baseline) == cards.new_identity and (new.verdict.holds or not required):
         return []
     if not baseline and agent.revision and new.verdict.trust == Trust.UNSIGNED:
         required = required or bool(cards.revision(1).verdict.claimed)  # dropping a bad signature mends nothing

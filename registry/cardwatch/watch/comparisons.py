@@ -12,12 +12,15 @@ from cardwatch.proofs.interface import Prover
 from cardwatch.store import Store
 from cardwatch.store.agents import Agent
 from cardwatch.watch.findings import Finding, alerting
+from cardwatch.watch.history import identity_of
 
 
 class Comparisons:
     def __init__(self, store: Store, prover: Prover, policy: Policy, agent: Agent, new: Snapshot) -> None:
         self._store, self._prover = store, prover
         self._loaded: dict[int, Snapshot] = {}
+        self._identities: dict[int, str] = {}
+        self.new_identity = identity_of(new)
         self.agent, self.new, self.policy = agent, new, policy.then(agent.settings.policy)
         self.changes: dict[int, list[Change]] = {}  # what was found so far, by the revision compared with
 
@@ -34,6 +37,15 @@ class Comparisons:
                 self.revision(number), self.new, self._prover, self.policy, now=self._store.now()
             )
         return self.changes[number]
+
+    def forget_unfinished(self) -> None:
+        """Their proofs may be in by now."""
+        self.changes = {key: found for key, found in self.changes.items() if not any(c.unfinished for c in found)}
+
+    def identity(self, number: int) -> str:
+        if number not in self._identities:
+            self._identities[number] = identity_of(self.revision(number))
+        return self._identities[number]
 
     def between(self, old: int, new: int) -> list[Change]:
         return compare_content(self.revision(old), self.revision(new), self._prover, self.policy, now=self._store.now())

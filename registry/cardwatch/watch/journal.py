@@ -9,7 +9,7 @@ from cardwatch.net.failures import NO_TOKEN
 from cardwatch.settings.fields import rows
 from cardwatch.store import Store
 from cardwatch.store.agents import ENDPOINT_DOWN, PEER, Agent
-from cardwatch.store.alerts import Alert
+from cardwatch.store.alerts import REPLACED, Alert
 from cardwatch.store.events import Event
 from cardwatch.store.polls import Target
 from cardwatch.store.settings import Settings, load_settings
@@ -99,6 +99,21 @@ class Journal:
             stored = (self._store.revisions.find(agent.id, each) for each in (before, number))
             old, new = (parse_version(each.version) if each else None for each in stored)
             self._store.events.add_break(agent.id, at, without_major=not (old and new and series(new) > series(old)))
+
+    def accept_breaks(self, accepted: Sequence[Alert]) -> None:
+        """A break that a later one made worse or replaced was never undone, so it is accepted with that one."""
+        assert self._agent
+        standing, times = {alert.id for alert in accepted}, {alert.opened_at for alert in accepted}
+        for event in self._store.events.of_alerts(self._agent.name, self._agent.id):
+            if event.event == "alert":
+                if event.alert_id in standing:
+                    times.add(event.at)
+            elif event.at in times and event.summary.startswith(f"{REPLACED}: "):
+                standing.add(event.alert_id or 0)
+            else:
+                standing.discard(event.alert_id or 0)
+        for at in times:
+            self._store.events.accept_break(self._agent.id, at, self._now)
 
     def follow(self, agent: Agent) -> None:
         """Record what has become of a peer. An edit is a person's, and so is all that follows from it."""

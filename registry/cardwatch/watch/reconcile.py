@@ -68,6 +68,8 @@ def _has_successors(writer: AlertWriter, alert: Alert) -> bool:
 def _time_out(store: Store, writer: AlertWriter, alert: Alert, now: float) -> None:
     if alert.undone and _has_successors(writer, alert):
         writer.close(alert, REPLACED)
+    elif alert.calm_at is not None and alert.calm_at <= now and not alert.flapping:
+        writer.release(alert)
     elif alert.calm_at is not None and alert.calm_at <= now:
         writer.calm(alert)
         if is_joined(alert):  # what it still stands for may now have alerts of its own
@@ -79,7 +81,7 @@ def _time_out(store: Store, writer: AlertWriter, alert: Alert, now: float) -> No
 
 
 def run_timers(store: Store, now: float) -> None:
-    """What time alone changes: a withdrawal overstays, or a flapping alert has been calm for long enough."""
+    """What time alone changes: a withdrawal overstays, a flapping alert has calmed, or a held one is sent."""
     note_polls(store, now)
     while store.alerts.timed_out(now, 1):
         with store.transaction():

@@ -15,21 +15,10 @@ from cardwatch.changes.rules import Level
 from cardwatch.net.fetch import Fetcher
 from cardwatch.watch.notify import prose, webhook
 from cardwatch.watch.notify.destination import Destination
-from cardwatch.watch.notify.pages import Pages
+from cardwatch.watch.notify.pages import ENDINGS, Pages, ranks_in
 
 _LONGEST_SUMMARY = 1024
 _LONGEST_DETAILS = 20_000
-_LEAST = len(Level)  # the rank of an alert that did not fit into its message
-
-
-def _ranks(message: JsonObject, *lists: str) -> dict[str, int]:
-    """By dedup key. A message that an earlier release queued has no keys."""
-    ranks = {}
-    for name in lists:
-        for alert in message.get(name, ()):
-            ranks[alert.get("dedup_key", f"cardwatch-alert-{alert['id']}")] = Level(alert["level"]).rank
-        ranks |= dict.fromkeys(message.get("omitted_keys", {}).get(name, ()), _LEAST)
-    return ranks
 
 
 def _severity(message: JsonObject) -> str:
@@ -76,13 +65,13 @@ async def send(fetcher: Fetcher, destination: Destination, state_file: Path, mes
     pages = await asyncio.to_thread(Pages.load, state_file)
     if message["event"] == "alert":
         if message["id"] not in pages.unsent:
-            pages.unsent[message["id"]] = pages.open(_ranks(message, "alerts"), spare_key)
+            pages.unsent[message["id"]] = pages.open(ranks_in(message, "alerts"), spare_key)
             await asyncio.to_thread(pages.save, state_file)
         for key in pages.unsent.pop(message["id"]):
             if pages.alerts.get(key):  # a later message may have passed this one, and ended it
                 await service.trigger(key, message)
-    for key in pages.acknowledge(_ranks(message, "acknowledged")):
+    for key in pages.acknowledge(ranks_in(message, "acknowledged")):
         await service.post("acknowledge", key)
-    for key in pages.end(_ranks(message, "recovered", "closed", "accepted")):
+    for key in pages.end(ranks_in(message, *ENDINGS)):
         await service.post("resolve", key)
     await asyncio.to_thread(pages.save, state_file)

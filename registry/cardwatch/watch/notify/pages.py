@@ -5,8 +5,23 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from cardwatch.cards.document import JsonObject
+from cardwatch.changes.rules import Level
 from cardwatch.system.files import write_atomically
 from cardwatch.watch.notify.destination import Undelivered
+
+ENDINGS = ("recovered", "closed", "accepted")  # the lists of a message whose alerts are over
+_LEAST = len(Level)  # the rank of an alert that did not fit into its message
+
+
+def ranks_in(message: JsonObject, *lists: str) -> dict[str, int]:
+    """By dedup key. A message that an earlier release queued has no keys."""
+    ranks = {}
+    for name in lists:
+        for alert in message.get(name, ()):
+            ranks[alert.get("dedup_key", f"cardwatch-alert-{alert['id']}")] = Level(alert["level"]).rank
+        ranks |= dict.fromkeys(message.get("omitted_keys", {}).get(name, ()), _LEAST)
+    return ranks
 
 
 @dataclass
@@ -37,6 +52,11 @@ class Pages:
 
     def _incidents(self) -> dict[str, str]:
         return {alert: incident for incident, alerts in self.alerts.items() for alert in alerts}
+
+    def is_ended_by(self, message: JsonObject) -> bool:
+        """Whether the message ends an alert of an open incident."""
+        ended = ranks_in(message, *ENDINGS).keys()
+        return any(ended & alerts.keys() for alerts in self.alerts.values())
 
     def open(self, ranks: Mapping[str, int], spare_key: str) -> list[str]:
         """The incidents to trigger: one for all the new alerts, and those that hold an alert which has changed.

@@ -69,8 +69,10 @@ async def post_json(fetcher: Fetcher, address: str, body: bytes, headers: dict[s
     url, headers = _parse(address), {"content-type": "application/json", **headers}
     if url.userinfo:
         headers["authorization"] = "Basic " + base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
+    bare = str(url.copy_with(userinfo=b""))
     try:
-        reply = await fetcher.request("POST", str(url.copy_with(userinfo=b"")), headers=headers, body=body)
+        # Only the status counts. A long or endless answer must not have a delivered message sent again.
+        reply = await fetcher.request("POST", bare, headers=headers, body=body, enough=lambda _: True)
     except FetchError as error:
         raise Undelivered(_cause(error, url)) from None
     if not 200 <= reply.status < 300:
