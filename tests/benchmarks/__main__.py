@@ -1,9 +1,17 @@
-"""The benchmark: `python -m tests.benchmarks [PART...]`. It needs nginx and the `bench` extra."""
+"""The benchmark: `python -m tests.benchmarks [PART...]`. It prints Markdown.
+
+It needs nginx and the `bench` extra, and skips the rows of prometheus-blackbox-exporter if that is not installed.
+CARDWATCH_BENCH_PEERS shrinks the fleet of `origins`, `names`, `scale` and `storms`. With CARDWATCH_BENCH_SMALL=1,
+the parts that work at two sizes stop after the smaller.
+"""
 
 import argparse
 import os
 import platform
+import sys
 import tempfile
+import time
+import traceback
 from pathlib import Path
 
 from tests.benchmarks import (
@@ -14,7 +22,10 @@ from tests.benchmarks import (
     features,
     guards,
     mcp_polls,
+    names,
+    needs,
     origins,
+    owning,
     polling,
     proofs,
     record,
@@ -25,9 +36,10 @@ from tests.benchmarks import (
 
 PARTS = {
     "origins": origins.run,
+    "names": names.run,
+    "scale": origins.scale,
     "polling": polling.run,
     "lateness": engine.lateness,
-    "scale": engine.scale,
     "week": engine.week,
     "storms": storms.run,
     "serving": serving.run,
@@ -35,6 +47,9 @@ PARTS = {
     "guards": guards.run,
     "mcp": mcp_polls.mcp_polls,
     "tool-lists": tool_lists.run,
+    "large-tool-lists": tool_lists.large,
+    "needs": needs.run,
+    "owning": owning.run,
     "record": record.run,
     "commands": commands.run,
     "proofs": proofs.run,
@@ -53,7 +68,16 @@ for variable in [name for name in os.environ if name.lower().endswith("_proxy")]
 # Installed programs start from bytecode, so every process here may write and use it.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 print(f"Python {platform.python_version()}, {platform.system()} {platform.machine()}, {os.cpu_count()} cores")
+failed = []
 for name in chosen:
-    print(f"\n== {name}", flush=True)
+    print(f"\n## {name}\n\n| Work | Result | Note |\n|---|---|---|", flush=True)
+    started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="cardwatch-bench-") as folder:
-        PARTS[name](Path(folder))
+        try:
+            PARTS[name](Path(folder))
+        except Exception:  # the other parts are still worth their time
+            traceback.print_exc()
+            failed.append(name)
+    print(f"\nThis part took {time.monotonic() - started:.0f} s.")
+if failed:
+    sys.exit(f"failed: {', '.join(failed)}")

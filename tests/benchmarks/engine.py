@@ -1,4 +1,4 @@
-"""The engine over time: lateness beside hanging peers, a large fleet, and a week of polls."""
+"""The engine over time: lateness beside hanging peers, and a week of polls."""
 
 import random
 import resource
@@ -15,10 +15,8 @@ from cardwatch.watch.results import Answer, PollResult, Unchanged
 from tests.benchmarks.fleet import FIRST_PORT, served_fleet
 from tests.benchmarks.measure import (
     CARDWATCH,
-    cpu_seconds,
     engine,
     environment,
-    peak_megabytes,
     process_seconds,
     report,
     serving,
@@ -70,29 +68,6 @@ def lateness(folder, peers=2000, interval=10):
         worst,
         f"at most {most} connections to one origin",
     )
-
-
-def scale(folder):
-    with served_fleet(folder) as fleet:
-        for peers in (10_000, 100_000):
-            home = folder / f"home-{peers}"
-            importing, first = fleet.enrol(home, peers)
-            with Registry(home) as registry:
-                spread_schedule(registry, MINUTE)
-                with engine(home, free_port(), env=fleet.environment(home)) as process:
-                    starting = worst_lateness(registry, 30)
-                    before = cpu_seconds(process.pid)
-                    worst = worst_lateness(registry, 2 * MINUTE)
-                    share, memory = (cpu_seconds(process.pid) - before) / (2 * MINUTE), peak_megabytes(process.pid)
-                assert {agent.status for agent in registry.agents.all()} == {"ok"}
-            report(f"{peers:,} peers: import", importing)
-            report(f"{peers:,} peers: first sweep", first)
-            report(f"{peers:,} peers every 60 s: worst lateness in the first 30 s", starting)
-            report(
-                f"{peers:,} peers every 60 s: worst lateness after that",
-                worst,
-                f"{share:.0%} of a core, {memory} MB at the peak",
-            )
 
 
 def week(folder, peers=200):

@@ -27,14 +27,14 @@ async def _probe(port, urls, seconds):
 
 def probe_cost(hosts, interval, oauth):
     """The exporter's own CPU seconds a probe, its peak memory, and the requests that it made."""
-    trust = {"tls_config": {"ca_file": str(hosts.ca)}}
-    http = {"preferred_ip_protocol": "ip4", "fail_if_not_ssl": True, **trust}
+    http = {"preferred_ip_protocol": "ip4", "fail_if_not_ssl": True}
     if oauth:
-        http["oauth2"] = {"client_id": "watcher", "client_secret": "secret", "token_url": hosts.token_url, **trust}
+        http["oauth2"] = {"client_id": "watcher", "client_secret": "secret", "token_url": hosts.token_url}
     config, port, urls = hosts.folder / "blackbox.yml", free_port(), hosts.urls()
     config.write_text(json.dumps({"modules": {"card": {"prober": "http", "timeout": "10s", "http": http}}}))
     options = f"--config.file={config}", f"--web.listen-address=127.0.0.1:{port}", "--log.level=error"
-    with serving(PROGRAM, *options, port=port) as process:
+    # It takes the root from SSL_CERT_FILE, as the engine does. As a `ca_file`, it would be read again for each probe.
+    with serving(PROGRAM, *options, port=port, env=hosts.environment("")) as process:
         asyncio.run(_probe(port, urls[-_WARM_UP:], 0))
         time.sleep(0.1)
         logged, before = len(hosts.requests()), cpu_seconds(process.pid)

@@ -1,4 +1,4 @@
-"""Every other feature at a small and a tenfold size, so that anything quadratic shows."""
+"""Cards, alerts and the registry, at a small and a tenfold size."""
 
 import json
 import time
@@ -8,7 +8,7 @@ from cardwatch.cards.reader import read_card
 from cardwatch.changes.rules import Level
 from cardwatch.changes.snapshot import Snapshot
 from tests.benchmarks.fleet import generated_card, served_fleet
-from tests.benchmarks.measure import CARDWATCH, duration, process_seconds, report, seconds
+from tests.benchmarks.measure import commands_in, report_two_sizes, seconds
 from tests.support.cards import arguments, save
 
 
@@ -78,21 +78,25 @@ def _a_large_registry(fleet, home, command, peers):
         yield "library: search, 40,000 skills", seconds(lambda: registry.agents.search("ref invoice"))
     yield "export, 10,000 peers", command("export")
     yield "backup, 10,000 peers", command("backup", home / "copy.db")
+    listing = fleet.url_list(peers)
+    listing.write_text("\n".join(map(fleet.url, range(peers // 2))))
+    yield "import --prune --dry-run, half of 10,000 peers", command("import", listing, "--prune", "--dry-run")
+    with Registry(home) as registry:
+        transfer = registry.transfer
+        yield "library: plan the same", seconds(lambda: transfer.plan(transfer.read(str(listing)), prune=True))
+        yield "import --prune, the same", command("import", listing, "--prune", "--yes")
+        assert len(registry.agents.all()) == peers // 2
 
 
 def run(folder):
-    def at_size(tenths):
-        def commands_in(name):
+    def rows_at(tenths):
+        def home_and_command(name):
             home = folder / f"{name}-{tenths}"
-            return home, lambda *words: process_seconds(CARDWATCH, *words, env=fleet.environment(home))
+            return home, commands_in(fleet.environment(home))
 
-        return {
-            **dict(_one_large_card(folder, commands_in("files")[1], 200 * tenths)),
-            **dict(_a_fleet_that_breaks(fleet, *commands_in("breaking"), 100 * tenths)),
-            **dict(_a_large_registry(fleet, *commands_in("large"), 1000 * tenths)),
-        }
+        yield from _one_large_card(folder, home_and_command("files")[1], 200 * tenths)
+        yield from _a_fleet_that_breaks(fleet, *home_and_command("breaking"), 100 * tenths)
+        yield from _a_large_registry(fleet, *home_and_command("large"), 1000 * tenths)
 
     with served_fleet(folder, origins=100, cards=1000) as fleet:
-        small, large = at_size(1), at_size(10)
-    for work, taken in large.items():
-        report(work, taken, f"{duration(small[work])} at a tenth of the size")
+        report_two_sizes(rows_at)

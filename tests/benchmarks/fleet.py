@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import resource
 import shutil
@@ -99,7 +100,7 @@ class Fleet:
 
 
 _NGINX = """
-daemon off; pid {files}.pid; error_log {files}.log; worker_processes 1; worker_rlimit_nofile 16000;
+daemon off; pid {files}.pid; error_log {files}.log; master_process off; {user}
 events {{ worker_connections 15000; }}
 http {{ default_type application/json; {temporary} {http} }}
 """
@@ -119,9 +120,10 @@ def nginx(folder, http, port, host="127.0.0.1"):
     assert program, "the benchmark needs nginx (on Debian: apt-get install nginx-light)"
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 20_000), hard))
+    user = "" if os.getuid() else "user root;"  # a user namespace has no other
     files = folder / f"nginx-{host}"
     temporary = " ".join(f"{use}_temp_path {folder};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    Path(f"{files}.conf").write_text(_NGINX.format(files=files, temporary=temporary, http=http))
+    Path(f"{files}.conf").write_text(_NGINX.format(files=files, user=user, temporary=temporary, http=http))
     return serving(program, "-e", f"{files}.log", "-c", f"{files}.conf", host=host, port=port, stderr=None)
 
 

@@ -1,4 +1,4 @@
-"""Guards: many of them on an engine that polls a large fleet, the cost of one for each call, and the Needs view."""
+"""Guards: many of them on an engine that polls a large fleet, and the cost of one for each call."""
 
 import asyncio
 import time
@@ -8,7 +8,6 @@ import aiohttp
 from a2a.client import ClientConfig, ClientFactory
 
 from cardwatch import Registry
-from cardwatch.changes.needs import Need
 from cardwatch.publish.state import Degrade, Publishing
 from cardwatch.system.open_files import raise_file_limit
 from cardwatch.times import MINUTE
@@ -16,7 +15,7 @@ from cardwatch_agent import guard
 from tests.agent.standins import card_for, message
 from tests.benchmarks.engine import spread_schedule, worst_lateness
 from tests.benchmarks.fleet import served_fleet
-from tests.benchmarks.measure import CARDWATCH, cpu_seconds, peak_megabytes, percentile, report, seconds, serving
+from tests.benchmarks.measure import CARDWATCH, cpu_seconds, peak_megabytes, percentile, report, serving
 from tests.support.cards import card_v1, save
 from tests.support.servers import free_port
 
@@ -92,18 +91,6 @@ async def _cost_of_a_call(url, secret, calls=20_000):
     made.close()
 
 
-def _needs(registry):
-    def read():
-        return len(registry.needs.states())
-
-    report(f"reading {read():,} seen needs", seconds(read))
-    with registry.store.transaction():
-        for peer in registry.agents.all():
-            registry.store.needs.save(peer.id, Need("planner", peer.name, binding="JSONRPC"))
-    report("with a need of every peer that states terms: first reading", seconds(read))
-    report("with a need of every peer that states terms: later readings", seconds(read))
-
-
 def run(folder, peers=10_000, guards=1000, duration=MINUTE):
     raise_file_limit()
     home, port = folder / "home", free_port()
@@ -116,4 +103,3 @@ def run(folder, peers=10_000, guards=1000, duration=MINUTE):
         with serving(*command, port=port, env=fleet.environment(home)) as engine:
             asyncio.run(_load(f"http://127.0.0.1:{port}", registry, secrets, engine.pid, duration))
             asyncio.run(_cost_of_a_call(f"http://127.0.0.1:{port}", secrets[0]))
-        _needs(registry)

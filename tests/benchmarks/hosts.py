@@ -1,7 +1,8 @@
 """A fleet as it is in the field: each agent has a host and a certificate of its own, and idle connections are closed.
 
-Hosts are loopback addresses rather than names, since no name server can be given to every contender without privileges.
-So nobody pays for a lookup. Sessions are as nginx has them by default: TLS 1.3 tickets that last five minutes.
+Each has a P-256 certificate under an intermediate, as public authorities issue them. Hosts are loopback addresses
+unless a `domain` is given, so nobody pays for a lookup. Sessions are as nginx has them by default: TLS 1.3 tickets that
+last five minutes, which is longer than the usual interval.
 """
 
 import contextlib
@@ -49,10 +50,10 @@ def host(number):
 
 
 class Hosts:
-    def __init__(self, folder, count):
+    def __init__(self, folder, count, domain=""):
         self.folder, self.count, self.port = folder, count, free_port()
         self.ca, self.token_url = folder / "ca.pem", f"https://{TOKEN_HOST}:{self.port}/token"
-        self.servers = []
+        self.domain, self.servers = domain, []
         folder.chmod(0o755)
         (folder / "www").mkdir()
         root = trustme.CA()
@@ -60,13 +61,17 @@ class Hosts:
         issuer, sharing = root.create_child_ca(), math.ceil(count / _MOST_CERTIFICATES)
         self._groups = [list(map(host, range(n, min(n + sharing, count)))) for n in range(0, count, sharing)]
         for group in [*self._groups, [TOKEN_HOST]]:
-            issuer.issue_cert(*group).private_key_and_cert_chain_pem.write_to_path(self._pem(group[0]))
+            names = [each if each == TOKEN_HOST else self.name(each) for each in group]
+            issuer.issue_cert(*names).private_key_and_cert_chain_pem.write_to_path(self._pem(group[0]))
 
     def _pem(self, first_host):
         return self.folder / f"{first_host}.pem"
 
+    def name(self, address):
+        return f"host-{address.replace('.', '-')}.{self.domain}" if self.domain else address
+
     def origin(self, number):
-        return f"https://{host(number)}:{self.port}"
+        return f"https://{self.name(host(number))}:{self.port}"
 
     def urls(self):
         return [self.origin(number) + CARD for number in range(self.count)]

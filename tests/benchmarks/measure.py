@@ -16,6 +16,10 @@ CARDWATCH = str(Path(sys.executable).with_name("cardwatch"))
 ALTERNATIVES = Path(__file__).with_name("alternatives")
 
 
+def setting(name, default):
+    return type(default)(os.environ.get(f"CARDWATCH_BENCH_{name}", default))
+
+
 def environment(home, **more):
     return os.environ | {"CARDWATCH_HOME": str(home)} | {name: str(value) for name, value in more.items()}
 
@@ -43,16 +47,30 @@ def percentile(values, share):
 
 
 def duration(value):
-    return f"{value:.2f} s" if value >= 1 else f"{value * 1000:.3g} ms"
+    return f"{value:.2f} s" if value >= 0.9995 else f"{value * 1000:.3g} ms"
 
 
 def report(work, figure, note=""):
-    print(f"{work:<62} {duration(figure) if isinstance(figure, float) else figure:>10}  {note}".rstrip(), flush=True)
+    """A row of a Markdown table. A float is a number of seconds."""
+    print(f"| {work} | {duration(figure) if isinstance(figure, float) else figure} | {note} |", flush=True)
 
 
 def beside(work, ours, other, theirs):
     ratio = f"{theirs / ours:.1f}x faster than" if ours <= theirs else f"{ours / theirs:.1f}x the time of"
     report(work, ours, f"{ratio} {other} ({duration(theirs)})")
+
+
+def report_two_sizes(rows_at):
+    """`rows_at(tenths)` gives work and seconds. Anything quadratic shows between a tenth of the size and the whole."""
+    small = dict(rows_at(1))
+    large = dict.fromkeys(small, "skipped").items() if setting("SMALL", "") else rows_at(10)
+    for work, taken in large:
+        report(work, taken, f"{duration(small[work])} at a tenth of the size")
+
+
+def commands_in(env):
+    """Gives a function that times one command."""
+    return lambda *words: process_seconds(CARDWATCH, *words, env=env)
 
 
 def _family(pid):

@@ -4,11 +4,10 @@ Variables named CARDWATCH_BENCH_... change the run. ROWS chooses rows, as in `pl
 PEERS, INTERVAL and ROUNDS set the sizes. WRAP is a command to run the engine under, such as a profiler.
 """
 
-import contextlib
+import itertools
 import json
-import math
-import os
 import shlex
+import statistics
 import subprocess
 import sys
 import time
@@ -23,7 +22,16 @@ from tests.benchmarks import exporter
 from tests.benchmarks.engine import spread_schedule, worst_lateness
 from tests.benchmarks.fleet import generated_card
 from tests.benchmarks.hosts import Hosts
-from tests.benchmarks.measure import CARDWATCH, beside, cpu_seconds, engine, peak_megabytes, process_seconds, report
+from tests.benchmarks.measure import (
+    CARDWATCH,
+    beside,
+    cpu_seconds,
+    engine,
+    peak_megabytes,
+    process_seconds,
+    report,
+    setting,
+)
 from tests.support.servers import CARD, free_port
 from tests.support.signing import key_set, make_key
 
@@ -38,8 +46,8 @@ ROWS = {
 Span = namedtuple("Span", "began ended cpu servers_cpu lateness")
 
 
-def _setting(name, default):
-    return type(default)(os.environ.get(f"CARDWATCH_BENCH_{name}", default))
+def _label(hosts, row):
+    return ROWS[row] + (" on named hosts" if hosts.domain else "")
 
 
 def _publish(hosts, signed):
@@ -72,29 +80,33 @@ def _change_a_tenth(hosts, turn):
         hosts.put(number, generated_card(number, skills=5, version=f"2.{turn}.0"))
 
 
-@contextlib.contextmanager
-def _running(hosts, home, interval):
-    """Gives the registry, the engine's pid, and a function that measures the next so many seconds."""
+def _rounds(hosts, home, interval, rounds, each_round=lambda: None):
+    """Runs an engine. Gives its first round, the steady rounds after that, and its peak memory."""
 
     def used():
         return cpu_seconds(process.pid), sum(cpu_seconds(each.pid) for each in hosts.servers)
 
-    def span(seconds, each_round=lambda: None):
+    def span(count, length):
         began, before, lateness = time.time(), used(), 0.0
-        for _ in range(rounds := math.ceil(seconds / interval)):
+        for _ in range(count):
             each_round()
-            lateness = max(lateness, worst_lateness(registry, seconds / rounds))
+            lateness = max(lateness, worst_lateness(registry, length))
         return Span(began, time.time(), *(now - then for now, then in zip(used(), before, strict=True)), lateness)
 
+    hosts.forget_requests()
     with Registry(home) as registry:
+        count = registry.store.database.value
         first_due = spread_schedule(registry, interval, lead=2 + hosts.count / 10_000)
-        wrap = shlex.split(_setting("WRAP", ""))
-        with engine(home, free_port(), wrap=wrap, env=hosts.environment(home)) as process:
+        with engine(home, free_port(), shlex.split(setting("WRAP", "")), env=hosts.environment(home)) as process:
             time.sleep(max(first_due - time.time(), 0))
-            yield registry, process.pid, span
-        statuses = {agent.status for agent in registry.agents.all()}
-        assert statuses == {"ok"}, statuses
-        assert not registry.store.database.value("SELECT count(*) FROM polls WHERE failures OR link_failures")
+            first = span(1, interval * (1 - JITTER))  # no peer is due again before that
+            while count("SELECT count(*) FROM polls WHERE polled_at < ?", first_due):
+                assert time.time() < first_due + 10 * interval, "the first round never ended"
+                time.sleep(interval / 20)
+            steady, memory = span(rounds, interval), peak_megabytes(process.pid)
+        assert (statuses := {agent.status for agent in registry.agents.all()}) == {"ok"}, statuses
+        assert not count("SELECT count(*) FROM polls WHERE failures OR link_failures")
+    return first, steady, memory
 
 
 def _polls(requests, span, interval):
@@ -112,62 +124,85 @@ def _cost(hosts, span, interval):
     """The CPU seconds a poll, and what nginx saw of those polls."""
     requests = hosts.requests()
     polls = _polls(requests, span, interval)
-    made = sum(span.began <= each.at < span.ended for each in requests)
-    new, resumed = sum(each.new_connection for each in polls), sum(each.resumed for each in polls)
-    whole = sum(each.status == 200 for each in polls)
-    assert new > 0.9 * len(polls), f"only {new} of {len(polls)} polls made a connection"
+    assert sum(each.new_connection for each in polls) > 0.9 * len(polls), "connections were kept between polls"
+    handshakes = [each.resumed for each in requests if each.new_connection and span.began <= each.at < span.ended]
     seen = (
-        f"{len(polls):,} polls, {new / len(polls):.0%} on new connections, {resumed / len(polls):.0%} resumed, {whole / len(polls):.0%} with a body, "
-        f"{made / len(polls):.2f} requests a poll, at most {span.lateness:.1f} s late"
+        f"{len(polls):,} polls",
+        f"{len(handshakes) / len(polls):.2f} handshakes each",
+        f"{statistics.mean(handshakes):.0%} resumed",
+        f"{statistics.mean(each.status == 200 for each in polls):.0%} with a body",
+        f"at most {span.lateness:.1f} s late",
     )
-    return span.cpu / len(polls), seen
+    return span.cpu / len(polls), ", ".join(seen)
 
 
-def _engine_row(hosts, row, interval):
-    home, turns = hosts.folder / row, iter(range(sys.maxsize))
+def _report(hosts, label, interval, first, steady, memory):
+    cost, seen = _cost(hosts, steady, interval)
+    report(f"{label}: CPU a poll", cost, seen)
+    report(f"{label}: the same in the first round after a start", *_cost(hosts, first, interval))
+    report(f"{label}: peers a minute on a core", f"{round(MINUTE / cost, -2):,.0f}", f"{memory} MB at the peak")
+    return cost
+
+
+def _engine_row(hosts, row, interval, rounds):
+    home, turns = hosts.folder / row, itertools.count()
     each_round = (lambda: _change_a_tenth(hosts, next(turns))) if row == "changing" else (lambda: None)
     _enrol(hosts, home, oauth=row == "oauth")
-    hosts.forget_requests()
-    with _running(hosts, home, interval) as (registry, pid, span):
-        first = span(interval * (1 - JITTER), each_round)
-        span(interval * 2 * JITTER)
-        steady, memory = span(interval * _setting("ROUNDS", 2), each_round), peak_megabytes(pid)
-        changed = sum(agent.revision > 1 for agent in registry.agents.all())
+    measured = _rounds(hosts, home, interval, rounds, each_round)
+    with Registry(home) as registry:
+        agents = registry.agents.all()
+    changed = sum(agent.revision > 1 for agent in agents)
     assert changed >= hosts.count // 10 if row == "changing" else not changed
-    cost, seen = _cost(hosts, steady, interval)
-    report(f"{ROWS[row]}: CPU a poll", cost, seen)
-    report(f"{ROWS[row]}: peers a minute on a core", f"{round(MINUTE / cost, -2):,.0f}", f"{memory} MB at the peak")
-    if row != "changing":
-        report(f"{ROWS[row]}: the first round after a start", *_cost(hosts, first, interval))
-    return cost
+    assert all((agent.trust == "unsigned") != (row == "signed") for agent in agents)
+    return _report(hosts, _label(hosts, row), interval, *measured)
 
 
 def _beside_the_exporter(hosts, row, interval, ours):
     if not exporter.PROGRAM:
-        report(f"{ROWS[row]}: the blackbox exporter", "skipped", "it is not installed")
+        report(f"{_label(hosts, row)}: the blackbox exporter", "skipped", "it is not installed")
         return
     theirs, memory, requests = exporter.probe_cost(hosts, interval, oauth=row == "oauth")
     resumed, tokens = sum(each.resumed for each in requests), sum(each.path == "/token" for each in requests)
     seen = f"{resumed / len(requests):.0%} resumed, {tokens / hosts.count:.2f} tokens a probe, {memory} MB at the peak"
-    report(f"{ROWS[row]}: the exporter's CPU a probe", theirs, seen)
-    beside(f"{ROWS[row]}: CPU a poll", ours, "the blackbox exporter", theirs)
+    report(f"{_label(hosts, row)}: the exporter's CPU a probe", theirs, seen)
+    beside(f"{_label(hosts, row)}: CPU a poll", ours, "the blackbox exporter", theirs)
 
 
 def _beside_the_resolver(hosts, row, interval, ours):
     (listing := hosts.folder / "urls.txt").write_text("\n".join(hosts.urls()))
     command = [sys.executable, "-m", "tests.benchmarks.alternatives.paced_resolver", listing, str(interval)]
     theirs = float(subprocess.check_output(command, env=hosts.environment("")))
-    beside(f"{ROWS[row]}: CPU a poll", ours, "the a2a-sdk resolver", theirs)
+    beside(f"{_label(hosts, row)}: CPU a poll", ours, "the a2a-sdk resolver", theirs)
+
+
+def compare(hosts, rows, interval, rounds):
+    others = setting("BESIDE", "exporter,resolver").split(",")
+    for row in rows:
+        _publish(hosts, signed=row == "signed")
+        with hosts.served(tickets=row != "no-tickets", locked=row == "oauth"):
+            ours = _engine_row(hosts, row, interval, rounds)
+            if "exporter" in others and row in ("plain", "oauth", "no-tickets"):
+                _beside_the_exporter(hosts, row, interval, ours)
+            if "resolver" in others and row == "plain" and not hosts.domain:
+                _beside_the_resolver(hosts, row, interval, ours)
 
 
 def run(folder):
-    hosts, interval = Hosts(folder, _setting("PEERS", 2000)), _setting("INTERVAL", 6.0)
-    others = _setting("BESIDE", "exporter,resolver").split(",")
-    for row in _setting("ROWS", ",".join(ROWS)).split(","):
-        _publish(hosts, signed=row == "signed")
-        with hosts.served(tickets=row != "no-tickets", locked=row == "oauth"):
-            ours = _engine_row(hosts, row, interval)
-            if "exporter" in others and row in ("plain", "oauth", "no-tickets"):
-                _beside_the_exporter(hosts, row, interval, ours)
-            if "resolver" in others and row == "plain":
-                _beside_the_resolver(hosts, row, interval, ours)
+    hosts, rows = Hosts(folder, setting("PEERS", 2000)), setting("ROWS", ",".join(ROWS)).split(",")
+    compare(hosts, rows, setting("INTERVAL", 6.0), setting("ROUNDS", 2))
+
+
+def scale(folder):
+    hosts, home, interval = Hosts(folder, setting("PEERS", 60_000)), folder / "home", setting("INTERVAL", 60.0)
+    label = f"{hosts.count:,} hosts every {interval:g} s"
+    _publish(hosts, signed=False)
+    with hosts.served():
+        importing, sweep = _enrol(hosts, home, oauth=False)
+        report(f"{hosts.count:,} hosts: import", importing)
+        report(f"{hosts.count:,} hosts: first sweep", sweep)
+        first, steady, memory = _rounds(hosts, home, interval, setting("ROUNDS", 1))
+    _report(hosts, label, interval, first, steady, memory)
+    seconds = steady.ended - steady.began
+    kept = len(_polls(hosts.requests(), steady, interval)) / (hosts.count * seconds / interval)
+    note = f"{kept:.0%} of the polls that were due were made; the servers took {steady.servers_cpu / seconds:.0%}"
+    report(f"{label}: share of a core", f"{steady.cpu / seconds:.0%}", note)

@@ -12,13 +12,15 @@ PEERS = 10_000
 
 
 def _urlwatch_seconds(fleet, env):
+    """It makes a connection for each job, so a fifth of the fleet, less its start, gives its time for the whole."""
     jobs = fleet.folder / "urls.yaml"
-    jobs.write_text("\n---\n".join(f"url: {fleet.url(peer)}" for peer in range(PEERS)))
+    jobs.write_text("\n---\n".join(f"url: {fleet.url(peer)}" for peer in range(PEERS // 5)))
     files = ["--urls", jobs, "--cache", fleet.folder / "cache.db", "--config", fleet.folder / "urlwatch.yaml"]
     command = [Path(sys.executable).with_name("urlwatch"), *files]
     env = env | {"REQUESTS_CA_BUNDLE": str(fleet.ca), "HOME": str(fleet.folder)}
     process_seconds(*command, env=env)  # its first run fills its cache
-    return process_seconds(*command, env=env)
+    start = process_seconds(*command, "--list", env=env)
+    return start + 5 * (process_seconds(*command, env=env) - start)
 
 
 def run(folder):
@@ -37,4 +39,6 @@ def run(folder):
         resolver = process_seconds(sys.executable, ALTERNATIVES / "resolver_loop.py", fleet.url_list(PEERS), env=env)
         beside("poll, 10,000 unchanged cards", unchanged, "the a2a-sdk resolver", resolver)
         beside("first sweep: read, lint, index, store", first, "the a2a-sdk resolver", resolver)
-        beside("poll, 10,000 unchanged cards", unchanged, "urlwatch", _urlwatch_seconds(fleet, env))
+        beside(
+            "poll, 10,000 unchanged cards", unchanged, "urlwatch, scaled from a fifth", _urlwatch_seconds(fleet, env)
+        )

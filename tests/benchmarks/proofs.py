@@ -13,7 +13,7 @@ CORPUS = Path(__file__).parents[3] / "shared" / "data" / "schema-pairs"
 
 def run(_folder):
     if not CORPUS.is_dir():
-        print("skipped: the corpus of schema pairs is not beside this checkout")
+        report("schema pairs", "skipped", "the corpus is not beside this checkout")
         return
     prover = ProcessProver()
     prover.compare({"type": "string"}, {"type": "integer"}, "input")
