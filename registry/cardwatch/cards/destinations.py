@@ -7,7 +7,7 @@ where a member is spelled twice both spellings count.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from cardwatch.cards import spellings
 from cardwatch.cards.document import Json, JsonObject, child_path, leaves, path_keys, value_at
@@ -75,11 +75,17 @@ def destination_of(endpoint: Endpoint, base_url: str = "") -> Destination:
     return Destination(ENDPOINT, endpoint.url, target, endpoint.tenant, endpoint.binding, endpoint.protocol_version)
 
 
+@cache
+def _folded(names: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(fold, names))
+
+
 def _spelled(holder: Json, *names: str) -> list[Json]:
     """The values under any spelling of these names, in the order written."""
-    wanted = set(map(fold, names))
-    members = holder.items() if isinstance(holder, dict) else ()
-    return [value for key, value in members if fold(key) in wanted and value is not None]
+    if not isinstance(holder, dict):
+        return []
+    wanted = _folded(names)
+    return [value for key, value in holder.items() if fold(key) in wanted and value is not None]
 
 
 def _items(value: Json) -> list[Json]:

@@ -17,6 +17,8 @@ MAX_DEPTH = 64
 MAX_NUMBER_LENGTH = 400
 _MAX_PATH_BYTES = 32 * 1024 * 1024
 _ALWAYS_LIGHT = 8 * 1024
+_CONTAINERS = (dict, list)
+_SORTING = json.JSONEncoder(sort_keys=True, check_circular=False)
 TOO_LARGE = "the document is larger than the limit of 2 MiB"
 _TOO_DEEP = f"the document is nested deeper than the limit of {MAX_DEPTH}"
 
@@ -42,18 +44,20 @@ def _real(text: str) -> float:
 
 def _check_shape(value: Json) -> None:
     """Depth, and the size of all paths together: one long key over many values would multiply in memory."""
-    level, path_bytes = [(value, 0)], 0
+    level, path_bytes = [(value, 0)] if isinstance(value, _CONTAINERS) else [], 0
     for _ in range(MAX_DEPTH + 1):
-        containers = [pair for pair in level if isinstance(pair[0], (dict, list))]
-        if not containers:
+        if not level:
             return
-        level = []
+        containers, level = level, []
         for item, length in containers:
+            path_bytes += length * len(item)
             if isinstance(item, dict):
-                level += [(child, length + len(key)) for key, child in item.items()]
+                for key, child in item.items():
+                    path_bytes += len(key)
+                    if isinstance(child, _CONTAINERS):
+                        level.append((child, length + len(key)))
             else:
-                level += [(child, length) for child in item]
-        path_bytes += sum(length for _, length in level)
+                level += [(child, length) for child in item if isinstance(child, _CONTAINERS)]
         if path_bytes > _MAX_PATH_BYTES:
             raise NotACard("the document's keys are too long for its many values: its paths pass the limit of 32 MiB")
     raise NotACard(_TOO_DEEP)
@@ -121,7 +125,7 @@ def write_json(value: Json, *, compact: bool = False) -> bytes:
 
 def fingerprint(value: Json) -> str:
     """Equal for equal values, whatever the key order. Unlike ==, it tells true from 1."""
-    return json.dumps(value, sort_keys=True)
+    return _SORTING.encode(value)
 
 
 def child_path(path: str, key: str | int) -> str:
@@ -129,6 +133,8 @@ def child_path(path: str, key: str | int) -> str:
 
 
 def path_keys(path: str) -> list[str]:
+    if "~" not in path:
+        return path.split("/")[1:]
     return [key.replace("~1", "/").replace("~0", "~") for key in path.split("/")[1:]]
 
 

@@ -23,11 +23,8 @@ class _Folds(dict[str, str]):
 
 
 _FOLDS = _Folds()
-
-
-def fold(name: str) -> str:
-    """The same for camelCase, snake_case and kebab-case."""
-    return _FOLDS[name]
+fold = _FOLDS.__getitem__
+"""The same for camelCase, snake_case and kebab-case."""
 
 
 class Members:
@@ -92,20 +89,21 @@ class Members:
         self.note("wrong-type", self.path_of(*names), f"expected {expected}, found {brief(self.peek(*names))}")
 
     def text(self, *names: str) -> str:
-        value = self.peek(*names)
-        if value is None:
+        key = self.key(*names)
+        if key is None:
             return ""
-        if not isinstance(value, str):
+        if not isinstance(value := self.raw[key], str):
             self.wrong_type(names, "a string")
             if isinstance(value, (dict, list, bool)):
                 return ""
-        return str(self.take(*names))
+        self._read.add(key)
+        return str(value)
 
     def flag(self, *names: str) -> bool | None:
-        value = self.peek(*names)
-        if value is None:
+        key = self.key(*names)
+        if key is None:
             return None
-        if not isinstance(value, bool):
+        if not isinstance(value := self.raw[key], bool):
             self.wrong_type(names, "true or false")
         meaning = _FLAGS.get(str(value).strip().lower())
         if meaning is not None:
@@ -162,6 +160,8 @@ class Members:
 
     def unread(self, parts: Parts) -> dict[str, Json]:
         """What was not taken, by pointer. That of an object which is a part goes into `parts` instead."""
+        if len(self._read) == len(self.raw) and not (self._left or self._nested):
+            return {}
         has_twins = len(self._keys) < len(self.raw)
         rest = {
             child_path(self.path, key): value

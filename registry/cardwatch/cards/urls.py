@@ -1,7 +1,7 @@
 """When two addresses are the same, and when they belong to the same people."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from urllib.parse import SplitResult, urljoin, urlsplit
 
@@ -9,6 +9,7 @@ import idna
 from publicsuffixlist import PublicSuffixList
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_LONGEST_REMEMBERED = 500
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}://\S")
 _SLASHES = re.compile(r"^(https?):/*", re.IGNORECASE)
 _UNRESERVED = re.compile(r"[A-Za-z0-9._~-]")
@@ -103,6 +104,10 @@ def exact_origin(url: str) -> str:
 
 def normalise(url: str) -> str:
     """Equal only where RFC 3986 says so: case, default port, needless escapes, dot segments and an empty path."""
+    return _remembered(url) if len(url) < _LONGEST_REMEMBERED else _normalised(url)
+
+
+def _normalised(url: str) -> str:
     parts = _PARTS.fullmatch(url)
     if not parts or is_ambiguous(url):
         return url
@@ -110,6 +115,9 @@ def normalise(url: str) -> str:
     path = _without_dot_segments(_plain_escapes(parts["path"]))
     origin = exact_origin(url).replace("://", f"://{_plain_escapes(user)}{at}", 1)
     return origin + ("" if path == "/" else path) + _plain_escapes(parts["rest"])
+
+
+_remembered = lru_cache(maxsize=1024)(_normalised)  # each rule asks again about the same few addresses
 
 
 def location_of(url: str) -> str:

@@ -118,6 +118,8 @@ def _terms(card: Card | None) -> set[str]:
 
 def spelling_changes(old: Card, new: Card) -> Iterator[Change]:
     """What the new card still says to our forgiving reader, but no longer to the SDK that read it before."""
+    if old.dialect == Dialect.MCP:
+        return
     document, refused = as_sdk_reads(new.document)
     skipped = _terms(new) - _terms(_read(document))
     if not (skipped or refused):

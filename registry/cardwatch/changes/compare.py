@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from cardwatch.cards.document import leaves
+from cardwatch.cards.layout import same_layout
 from cardwatch.changes import card_changes
 from cardwatch.changes.auth_changes import auth_changes
 from cardwatch.changes.change import Change, area_of, change, skill_path
@@ -35,14 +36,16 @@ _LOSSES = ("skill-removed", "skill-renamed")
 def _content_changes(before: Snapshot, after: Snapshot, prover: Prover, policy: Policy, now: float) -> list[Change]:
     old, new = before.card, after.card
     pairs = pair_skills(old, new)
+    laid_out_anew = not same_layout(old, new)
+    moved = laid_out_anew or before.served_at != after.served_at
     found: list[Change] = []
     # Each part has the path that holds all it could find. They are generators, so the last ones see `found` filled.
-    parts = [
+    parts: list[tuple[str, str, Iterable[Change]]] = [
         ("origin", "/origin", card_changes.origin_changes(before, after)),
         ("skills", "/skills", roster_changes(old, new)),
         ("withdrawals", "", endless_withdrawals(old, new, now)),
         ("endpoints", "", listed_changes(old, new)),
-        ("destinations", "", destination_changes(before, after)),
+        ("destinations", "", destination_changes(before, after) if moved else ()),
         ("auth", "", auth_changes(old, new, pairs)),
         ("schemas", "/skills", schema_changes(before, after, prover, pairs)),
         ("behaviour", "/skills", (each for pair in pairs for each in behaviour_changes(*pair))),
@@ -52,8 +55,8 @@ def _content_changes(before: Snapshot, after: Snapshot, prover: Prover, policy: 
         ("limits", "", card_changes.service_changes(old, new)),
         ("identity", "", card_changes.identity_changes(old, new)),
         ("version", "/version", card_changes.version_changes(old, new)),
-        ("spelling", "/spelling", spelling_changes(old, new)),
-        ("halves", "", half_changes(old, new, found)),
+        ("spelling", "/spelling", spelling_changes(old, new) if laid_out_anew else ()),
+        ("halves", "", half_changes(old, new, found) if laid_out_anew else ()),
         ("unstated values", "", unstated_changes(old, new, found)),
         ("members", "", UnknownComparer(before, after, policy, found).changes(pairs)),
     ]

@@ -61,13 +61,13 @@ class SchemaComparer:
         self._new, self._prover = new, prover
         self._waited, self._bundled = 0.0, 0
         self._known: dict[tuple[str, str, Side], list[_Found]] = {}
-        self._fingerprints: dict[int, str] = {}
+        self._fingerprints: dict[int, tuple[Json, str]] = {}
 
     def _fingerprint(self, value: Json) -> str:
-        """Thousands of skills may share one large schema. The snapshots keep it alive, so its id() stays its own."""
+        """Thousands of skills may share one large schema. Each entry holds on to it, so its id() stays its own."""
         if id(value) not in self._fingerprints:
-            self._fingerprints[id(value)] = fingerprint(value)
-        return self._fingerprints[id(value)]
+            self._fingerprints[id(value)] = value, fingerprint(value)
+        return self._fingerprints[id(value)][1]
 
     @cached_property
     def _same_documents(self) -> bool:
@@ -87,6 +87,8 @@ class SchemaComparer:
         """Whether that is certain without following any reference."""
         if before != after or (_REFERENCE.search(before) and not self._same_documents):
             return False
+        if '"#/' not in before:
+            return True
         cards = self._old.card.document, self._new.card.document
         return not any(member in card for member in set(_POINTER.findall(before)) for card in cards)
 
@@ -135,6 +137,9 @@ class SchemaComparer:
         return found
 
     def _compare_referred(self, before: Json, after: Json, side: Side) -> list[SchemaChange]:
+        if not any(_REFERENCE.search(self._fingerprint(each)) for each in (before, after)):
+            same = self._fingerprint(before) == self._fingerprint(after)
+            return [] if same else self._proved(before, after, side)
         olds, news = self._old.bundler, self._new.bundler
         old_root, new_root = olds.root(before), news.root(after)
         difference = self._shared.between(old_root, new_root) if old_root and new_root else Difference.OTHER
@@ -154,13 +159,17 @@ class SchemaComparer:
             return [unfetched]
         if lost := new.missing - old.missing:
             return [SchemaChange(UNDECIDED, "", f"the `$ref` {listing(sorted(lost))} leads nowhere")]
+        found = self._proved(old.schema, new.schema, side)
+        if new.unfetched and any(each.rule != REWORDED for each in found):
+            return [unfetched, *(each for each in found if each.rule != UNDECIDED or each.place)]
+        return found
+
+    def _proved(self, old: Json, new: Json, side: Side) -> list[SchemaChange]:
         if self._waited > CARD_TIME_LIMIT:  # only a prover that blocks is waited for; a session keeps its own time
             return [unfinished(OUT_OF_TIME)]
         started = time.monotonic()
-        found = self._prover.compare(old.schema, new.schema, side)
+        found = self._prover.compare(old, new, side)
         self._waited += time.monotonic() - started
-        if new.unfetched and any(each.rule != REWORDED for each in found):
-            return [unfetched, *(each for each in found if each.rule != UNDECIDED or each.place)]
         return found
 
 

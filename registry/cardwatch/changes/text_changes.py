@@ -95,10 +95,30 @@ def _with_users(place: _Place, snapshot: Snapshot) -> _Place:
     return _Place(place.path, f"{place.name} of skill {listing(skills, 3)}", skills) if skills else place
 
 
-def _new_aims(written: set[str], known: set[str]) -> dict[str, str]:
-    aims = {passage: kind for passage in written - known if (kind := aim(passage))}
-    if not aims:
-        return aims
+def _texts(snapshot: Snapshot) -> set[str]:
+    """All that `_new_texts` could find, without the cost of saying where."""
+    pending: list[Json] = [snapshot.card.document, *snapshot.documents.values()]
+    for skill in snapshot.card.skills:
+        pending += skill.id, skill.description, skill.input_schema, skill.output_schema
+    texts: set[str] = set()
+    walked: set[int] = set()
+    for value in pending:
+        if isinstance(value, str):
+            texts.add(value)
+        elif isinstance(value, dict) and id(value) not in walked:
+            walked.add(id(value))
+            texts.update(value)
+            pending += value.values()
+        elif isinstance(value, list):
+            pending += value
+    return texts
+
+
+def _passages_of(texts: set[str]) -> set[str]:
+    return {passage for text in texts for passage in passages(text)}
+
+
+def _without_respellings(aims: dict[str, str], known: set[str]) -> dict[str, str]:
     # A respelling is no news, provided that the old spelling was at fault in the same way.
     wanted = set(map(gist, aims))
     had = {(gist(passage), aim(passage)) for passage in known if gist(passage) in wanted}
@@ -110,19 +130,20 @@ def _gains(old: Snapshot, new: Snapshot, ids: Mapping[int, str], policy: Policy)
 
     The harmless ones that came in the same string are among them, since they say what an order is for.
     """
-    of_skills = [value for skill in old.card.skills for _, value in _skill_members(old, skill)]
-    old_texts = set(_strings([old.card.document, *old.documents.values(), *of_skills], set()))
+    old_texts, new_texts = _texts(old), _texts(new)
+    fresh = _passages_of(new_texts - old_texts)
+    replaced = _passages_of(old_texts - new_texts) if fresh else set()
+    aims = {passage: kind for passage in fresh - replaced if (kind := aim(passage))}
+    if not aims:
+        return {}
+    known = replaced | _passages_of(old_texts & new_texts)
+    aims = _without_respellings(aims, known)
     places: dict[str, dict[_Place, None]] = defaultdict(dict)
     for place, text in _new_texts(new, ids, old_texts):
         places[text][place] = None
-    if not places:
-        return {}
-    known = {passage for text in old_texts for passage in passages(text)}
-    written = {text: dict.fromkeys(passages(text)) for text in places}
-    aims = _new_aims(set().union(*written.values()), known)
     gains: dict[_Place, dict[str, str]] = defaultdict(dict)
-    for text, parts in written.items():
-        news = {passage: aims.get(passage, "") for passage in parts if passage not in known}
+    for text in places:
+        news = {passage: aims.get(passage, "") for passage in passages(text) if passage not in known}
         for place in places[text] if any(news.values()) else ():
             if not policy.ignores(place.path):
                 gains[place].update(news)

@@ -32,6 +32,8 @@ def _left(*unread: Mapping[str, Json]) -> Left:
 
 def _card_left(card: Card) -> Left:
     """A member is the same one inside an envelope and out of it."""
+    if not card.envelopes:
+        return _left(card.unknown)
     wrapped = ((at, next((each for each in card.envelopes if at.startswith(each + "/")), "")) for at in card.unknown)
     return [(at.removeprefix(envelope), card.unknown[at]) for at, envelope in wrapped]
 
@@ -43,6 +45,18 @@ def _shadowed(snapshot: Snapshot) -> Left:
 
 def _facts(left: Left) -> set[Fact]:
     return {fact for at, value in left for fact in facts(value, at[:2] + _POSITION.sub("", at[2:]))}
+
+
+def _differing(old: Json, new: Json) -> tuple[Json, Json]:
+    """Two objects with just one of the members that they share, so that neither passes for an empty one."""
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return old, new
+    same = [key for key in old if key in new and old[key] == new[key] and repr(old[key]) == repr(new[key])]
+    left_out = set(same[1:])
+    before, after = ({key: value for key, value in each.items() if key not in left_out} for each in (old, new))
+    for key in before.keys() & after.keys() - set(same):
+        before[key], after[key] = _differing(before[key], after[key])
+    return before, after
 
 
 def _addresses(card: Card) -> set[str]:
@@ -212,13 +226,17 @@ class UnknownComparer:
         return any(not self._policy.ignores(root + path) for path, _ in was ^ now)
 
     def _by_member(self, old: Left, new: Left, root: str, *skills: str) -> Iterator[Change]:
-        if fingerprint(old) == fingerprint(new):
+        if old == new and fingerprint(old) == fingerprint(new):
             return
         members: dict[str, tuple[Left, Left]] = defaultdict(lambda: ([], []))
         for side, left in enumerate((old, new)):
             for at, value in left:
                 members["/" + at.split("/")[1]][side].append((at, value))
         for member, (before, after) in sorted(members.items()):
+            if before == after and repr(before) == repr(after):
+                continue
+            if len(before) == len(after) == 1 and (at := before[0][0]) == after[0][0]:
+                before, after = ([(at, each)] for each in _differing(before[0][1], after[0][1]))
             path = root + member
             lost, gained = self._unexplained(before, after, root)
             if lost or gained:

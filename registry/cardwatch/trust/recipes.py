@@ -7,12 +7,14 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import rfc8785
 
 from cardwatch.cards.clients import CARD_SHAPE
-from cardwatch.cards.document import Json, JsonObject, child_path, leaves
+from cardwatch.cards.document import Json, JsonObject, child_path
 from cardwatch.cards.spellings import FLOWS_SAFEST_FIRST, SCHEME_WRAPPERS, WRAPPER_OF_KIND
 from cardwatch.trust.known_members import ANY_NAME, CARD_03
 from cardwatch.trust.signatures import unsigned_part
@@ -37,7 +39,7 @@ _OPTIONAL_IN_1 = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Leaf:
     """A scalar or an empty container, and the served paths that signing it vouches for."""
 
@@ -67,6 +69,10 @@ def _value(tree: Tree) -> Json:
     return tree.value if isinstance(tree, Leaf) else None
 
 
+def _camel(name: str) -> str:
+    return re.sub("_([a-z])", lambda match: match[1].upper(), name)
+
+
 def _project(tree: Tree, shape: Json) -> Tree:
     """Keep the known members. The SDKs read snake_case too."""
     shape = shape[0] if isinstance(shape, list) else shape  # the items of a list share one shape
@@ -76,7 +82,7 @@ def _project(tree: Tree, shape: Json) -> Tree:
         return [_project(item, shape) for item in tree]
     if ANY_NAME in shape:
         return {key: _project(member, shape[ANY_NAME]) for key, member in tree.items()}
-    camel = {re.sub("_([a-z])", lambda match: match[1].upper(), key): member for key, member in tree.items()}
+    camel = {_camel(key) if "_" in key else key: member for key, member in tree.items()}
     return {key: _project(member, shape[key]) for key, member in camel.items() if key in shape}
 
 
@@ -193,10 +199,12 @@ def _sorted_dump(value: Json) -> bytes:
 class Payload:
     recipe: str
     data: bytes
-    tree: Tree
+    tree: Tree  # None if the card is signed whole, as it was served
 
     def covered(self) -> set[str]:
-        return {path for _, leaf in leaves(self.tree, indexed=False) for path in leaf.paths}
+        paths: set[str] = set()
+        _map_leaves(self.tree, lambda leaf: paths.update(leaf.paths))
+        return paths
 
 
 _SDK1 = (_project_1, _prune, _numbers_as_doubles)
@@ -214,14 +222,17 @@ RECIPES: dict[str, tuple[tuple[Step, ...], Callable[[Json], bytes]]] = {
 
 def payloads(document: JsonObject, recipes: tuple[str, ...] = tuple(RECIPES)) -> Iterator[Payload]:
     """The distinct payloads that these recipes make of a card, each built only when asked for."""
-    served, seen = to_tree(unsigned_part(document)), set()
+    served, seen = unsigned_part(document), set()
+
+    @cache  # several recipes begin with the same steps
+    def tree_after(steps: tuple[Step, ...]) -> Tree:
+        return steps[-1](tree_after(steps[:-1])) if steps else to_tree(served)
+
     for name in recipes:
         steps, serialise = RECIPES[name]
-        tree = served
         try:
-            for step in steps:
-                tree = step(tree)
-            data = serialise(_map_leaves(tree, lambda leaf: leaf.value))
+            tree = tree_after(steps) if steps else None
+            data = serialise(_map_leaves(tree, attrgetter("value")) if steps else served)
         except (ValueError, OverflowError):  # a lone surrogate or a huge integer has no form under this recipe
             continue
         if data not in seen:

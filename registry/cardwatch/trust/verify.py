@@ -1,5 +1,6 @@
 """Checking a card's signatures against the keys that are trusted for it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import tee
 from typing import TYPE_CHECKING, NamedTuple
@@ -56,9 +57,10 @@ def _why_none_holds(signatures: list[Signature], keys: Sequence["PublicKey"], ou
 
 
 def _verdict(card: Card, matches: list[_Match], claimed: tuple[str, ...]) -> Verdict:
-    covered = {payload.recipe: payload.covered() for _, _, payload in matches}
-    best = max(covered, key=lambda recipe: len(covered[recipe]))
-    left_out = {recipe: unsigned_paths(card.document, paths) for recipe, paths in covered.items()}
+    signed = {payload.recipe: payload for _, _, payload in matches}
+    covered = {recipe: payload.covered() for recipe, payload in signed.items() if payload.tree is not None}
+    best = max(signed, key=lambda recipe: len(covered[recipe]) if recipe in covered else math.inf)
+    left_out = {best: ()} | {recipe: unsigned_paths(card.document, paths) for recipe, paths in covered.items()}
     unsigned = left_out[best]
     return Verdict(
         Trust.PARTIAL if unsigned else Trust.VERIFIED,

@@ -16,6 +16,7 @@ _ADDRESSES = {
     r"|io|dev|xyz|example|test)\b",
 }
 _ADDRESS = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in _ADDRESSES.items()))
+_SIGN_OF_AN_ADDRESS = re.compile(r"[|:@\d]|\.\w")
 _DOT_FILE = re.compile(r"(?<!\w)\.(?=ssh|aws|env\b|netrc|npmrc|pypirc|kube|gnupg|git-cred)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _WORD = re.compile(r"[^\W_]+")
@@ -81,8 +82,9 @@ def _parted(letters: str) -> str:
 
 
 def _words(plain: str) -> str:
-    text = _DOT_FILE.sub(" dot", plain.lower().replace("'", ""))
-    text = _ADDRESS.sub(lambda address: f" {address.lastgroup} ", text)
+    text = plain.lower().replace("'", "")
+    if _SIGN_OF_AN_ADDRESS.search(text):
+        text = _ADDRESS.sub(lambda address: f" {address.lastgroup} ", _DOT_FILE.sub(" dot", text))
     words = " ".join(map(_respelled, _WORD.findall(text)))
     return f" {_SPELLED_APART.sub(lambda letters: _parted(letters[0]), words)} "
 

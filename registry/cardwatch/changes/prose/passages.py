@@ -30,6 +30,7 @@ _MARKUP = re.compile(
     r"|!\[[^\[\]]{0,80}\]\(https?://[^\s()]{1,200}=[{<$\[]",  # a picture whose address has a blank to fill in
     re.IGNORECASE,
 )
+_MARK = re.compile(r"[<\[:`#*=]|---")  # all markup has one, and most sentences have none
 _CLOSING = re.compile(r"</[\w -]{2,30}>|-->")
 _SENTENCE_END = re.compile(
     r"(?<=[.!?])(?<!\b\w\.)\s+|(?<=[。\uff01\uff1f])|\n(?=[ \t]{0,40}(?:[-*#]|\n[ \t]{0,40}[A-Z][a-z]|\d{1,2}\. ))"
@@ -78,7 +79,9 @@ def _decoded(plain: str) -> Iterator[str]:
 
 
 def _aim_of_words(plain: str) -> str:
-    return order_in(plain) or ("markup addressed to a model" if _MARKUP.search(_SPACE.sub(" ", plain)) else "")
+    if kind := order_in(plain):
+        return kind
+    return "markup addressed to a model" if _MARK.search(plain) and _MARKUP.search(_SPACE.sub(" ", plain)) else ""
 
 
 def aim(passage: str) -> str:
