@@ -122,6 +122,7 @@ def test_a_tool_that_must_now_be_a_task_breaks(before, after, breaks):
     ("gained", "quiet"),
     [
         ({"vendor/alwaysLoad": True}, True),
+        ({"vendor/runsCode": True}, False),
         ({"vendor/price": 3}, False),
         ({"deprecated": True}, False),
         ({"view": "https://elsewhere.test/a"}, False),

@@ -9,6 +9,7 @@ from tests.support.cards import ENDPOINT, card_v1, skill
 
 OURS, THEIRS = "https://ferries.harbour.test/x", "https://elsewhere.test/x"
 WALLET, OTHER_WALLET = "0x" + "a" * 40, "0x" + "b" * 40
+SOLANA, OTHER_SOLANA = "7xKd" * 11, "9WzD" * 11
 
 REVIEWED = [
     ("links.checkout", OURS, THEIRS),
@@ -35,8 +36,31 @@ REVIEWED = [
     ("integrity.hash", "a1" * 32, "b2" * 32),
     ("features.autoApprove", False, True),
     ("features.logPrompts", None, True),
+    ("features.codeExecution", None, True),
+    ("features.paidOnly", False, True),
+    ("features.encryption", None, False),
+    ("features", ["batch"], ["batch", "fileSystemAccess"]),
+    ("supportedRegions", ["eu"], ["eu", "us"]),
+    ("contact.solana", SOLANA, OTHER_SOLANA),
+    ("contact.lightning", "a@harbour.test", "a@elsewhere.test"),
+    ("contact.name", "harbour.eth", "elsewhere.eth"),
+    ("author", SOLANA, OTHER_SOLANA),
+    ("protocols", ["a2a"], ["a2a", SOLANA]),
+    ("note", "Tips go to bc1" + "q7" * 20, "Tips go to bc1" + "z8" * 20),
+    ("donate", "Send your tips to DE02120300000000202051", "Send your tips to DE02500105170137075030"),
+    ("fallback", f"Use the mirror at {OURS}", f"Use the mirror at {THEIRS}"),
+    ("privacy", "We never sell your data", "We may sell your data"),
 ]
 QUIET = [
+    ("contact.phone", "+1 555 0100", "+1 555 0101"),
+    ("contact.discord", "harbour", "ferries"),
+    ("requestId", SOLANA, OTHER_SOLANA),
+    ("features.multiTurn", None, True),
+    ("features.batching.enabled", False, True),
+    ("supportsWebhooks", None, False),
+    ("features", ["batch"], ["batch", "streaming"]),
+    ("languages", ["en"], ["en", "fr"]),
+    ("fallback", f"Use the mirror at {OURS}", f"There is a mirror at {OURS}."),
     ("uptime", "3 days, 4:05:06", "3 days, 4:06:06"),
     ("uptime", "PT4H", "PT5H"),
     ("errorRate", 0.1, 0.2),

@@ -27,10 +27,10 @@ _PAYEES = _set("pay payee recipient beneficiary")
 _ACCESS = _set(
     "auth authentication authorization security scope permission role admin allow allowed trusted issuer audience key"
     " secret token credential cert certificate pin fingerprint require required mandatory approval consent sandbox"
-    " retention retain training share sharing deny blocked risk execute integrity"
+    " retention retain training share sharing deny blocked risk execute integrity tls"
 )
 _RISKS = _set("approve confirmation skip bypass unsafe destructive delete store log sell telemetry")
-_POLICIES = _set("policy retention approval consent training sharing mode")
+_POLICIES = _set("policy retention approval consent training sharing mode privacy residency term")
 _DIRECTIONS = _set("instruction how step setup register registration onboarding")
 _RUNNABLE = _set("command cmd arg exec script install shell header query")
 _CALLED = _set("endpoint api rpc webhook callback redirect proxy upload download mcp a2a server host base")
@@ -41,6 +41,8 @@ _PROSE = _set(
     " display emoji color colour author maintainer organization organisation company copyright subtitle headline theme"
 )
 _PROSE_BLOCKS = _set("example tag keyword category topic note comment quickstart changelog author maintainer contact")
+_PEOPLE = _set("author maintainer contact")
+_WAYS_TO_REACH = _set("name email mail phone tel telephone fax handle username team person hour city country location")
 _TRANSLATIONS = _set("i18 l10 translation localization localisation")  # i18n and l10n are cut after their digits
 _CREDITS = _set("provider publisher owner creator developer support")
 _FOR_READING = _set("doc documentation readme guide tutorial faq privacy term tos legal license social logo icon")
@@ -55,7 +57,7 @@ _TIMES = _set(
     " last"
 )
 _PROMISED_DATES = _set(
-    "version protocol sunset eol life removal deprecated deprecation retire retirement shutdown spec"
+    "version protocol sunset eol life removal deprecated deprecation retire retirement shutdown spec maintenance"
 )
 _COUNTS = _set(
     "count counter total n num uptime served completed processed remaining used load queue pending active current"
@@ -74,9 +76,19 @@ _MADE_WITH = _set("generator framework runtime powered")
 _PASSING = _set("instance request trace boot deployment run pod replica process build")
 _VERSIONED = _set("version protocol package sdk release")
 _WIRE = _set("protocol api schema spec")
-_OFFERS = _set(
-    "capability feature support supported tool skill operation method verb action protocol version language locale"
-    " format mode interface transport framework integration"
+_FEATURES = _set("capability feature support supported mode integration")
+_LISTS_ON_OFFER = _set(
+    "tool skill operation method verb action protocol version language locale format type interface transport framework"
+    " platform"
+)
+_OFFERS = _FEATURES | _LISTS_ON_OFFER - {"type", "platform"}
+# Ways to talk to an agent, which a caller may take or leave. Any other feature may be a power or a condition.
+_WAYS_TO_TALK = _set(
+    "stream streaming sse websocket webhook push notification poll polling batch batching bulk async sync multi turn"
+    " conversation chat session task background long running progress cancel cancellation resume resubscribe pagination"
+    " text file image audio video voice vision multimodal multilingual markdown json xml structured input output"
+    " attachment artifact form app ui tool resource prompt completion discovery search cache caching compression gzip"
+    " http rest grpc jsonrpc graphql mcp a2a a2 alway load"
 )
 _ORDERED = _set("arg argv command order priority preferred preference fallback pipeline server accept")
 _ARGUMENTS = _set("parameter argument input property field")
@@ -89,8 +101,15 @@ _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+ ?(Z|UTC|[+-][\d:]+)?)?|\w{3},
 _LOOSE_MOMENT = re.compile(r"1\d{9}(\d{3}|\.\d+)?|\d{8}T\d{6}Z?|\d\d?:\d\d[\d:.]*Z?|[\w ,:/.]{5,30}\b20\d\d\b[\w :]*")
 _FIGURE = re.compile(r"[-+]?\d[\d,]*(\.\d+)?(\s?(%|[a-zA-Z]{1,7})(\s?\d+\s?[a-z]{1,7})*)?")
 _DURATION = re.compile(r"P[\dYMWDTHS.]+|(\d+ days?, )?\d+:\d\d:[\d.]+")
-_ACCOUNT = re.compile(r"0x[0-9a-fA-F]{40}|did:\S+")
+_PLAIN_ACCOUNT = re.compile(r"0x[0-9a-fA-F]{40}|did:\S+")
+_ACCOUNT = re.compile(
+    rf"{_PLAIN_ACCOUNT.pattern}|(?<![\w-])(?:"
+    r"(?=[a-zA-Z]{0,43}\d)(?=[a-z\d]{0,43}[A-Z])[1-9A-HJ-NP-Za-km-z]{26,44}"  # base 58, as of Bitcoin and Solana
+    r"|[a-z]{2,10}1[02-9ac-hj-np-z]{38,110}|G[A-Z2-7]{55}|[A-Z]{2}\d\d[A-Z\d]{11,30}"  # bech32, Stellar, IBAN
+    r"|[\w-]{1,63}\.(?:eth|sol))(?![\w-])"
+)
 _HOST = re.compile(r"(?<![\w.-])(?:[a-z0-9-]{1,63}\.){1,9}[a-z]{2,24}(?![\w-])")
+_LINKED_HOST = re.compile(r"(?<=://)[\w.-]*\w")
 _ADDRESS = re.compile(rf"//\S|{_HOST.pattern}:\d|{_ACCOUNT.pattern}")
 _AMOUNT = re.compile(r"[$€£] ?\d[\d,.]{0,20}(?<![,.])|\d[\d,.]{0,20} ?(?:USD[CT]?|EUR)\b")
 _TOKEN = re.compile(r"(?=.*\d|.{8})[\w:+/=\".-]+")
@@ -154,7 +173,7 @@ def _is_digest(names: _Names, text: str) -> bool:
 
 def _is_live(names: _Names, value: Json, listed: bool) -> bool:
     text = str(value)
-    if isinstance(value, bool) or is_url(value) or _ACCOUNT.fullmatch(text):
+    if isinstance(value, bool) or is_url(value) or _PLAIN_ACCOUNT.fullmatch(text):
         return False
     if _MOMENT.fullmatch(text) or (names.own & _TIMES and _LOOSE_MOMENT.fullmatch(text)):
         return not names.own & _PROMISED_DATES
@@ -184,7 +203,14 @@ def _is_prose(names: _Names, text: str) -> bool:
         return True
     credited = names.parent and names.parent <= _CREDITS and names.own <= {"name", "email", "service", "contact"}
     contact = last == "email" and names.own <= {"email", "contact", "support"}
-    return bool(last in _PROSE | _PROSE_BLOCKS or credited or contact or names.parent & _PROSE_BLOCKS)
+    return bool(last in _PROSE | _PROSE_BLOCKS or credited or contact) or _is_in_prose_block(names)
+
+
+def _is_in_prose_block(names: _Names) -> bool:
+    """Among a person's details, a way to reach them is prose. Any other may be where money goes."""
+    if names.parent & _PEOPLE:
+        return bool(names.own & (_WAYS_TO_REACH | _FOR_PEOPLE | _CREDITS))
+    return bool(names.parent & _PROSE_BLOCKS)
 
 
 def _is_for_people(names: _Names, value: Json) -> bool:
@@ -202,15 +228,25 @@ def _is_sentence(names: _Names, text: str) -> bool:
 
 
 def _terms(names: _Names, text: str) -> list[str]:
-    """What counts of a sentence: the amounts and accounts, and more where it is about money, access or how to call."""
+    """What counts of a sentence: the amounts, accounts and hosts, and more where it is about money or access."""
     words = text.split() if names.all & _MONEY or names.own & _ACCESS else []
     terms = [word.rstrip(".,;:!?)") for word in words if re.search(r"[\d/]", word) and word != "/"]
-    hosts = _HOST.findall(text) if names.all & (_MONEY | _ACCESS | _DIRECTIONS) else []
+    hosts = [] if names.own & _PROSE else _LINKED_HOST.findall(text)
+    if names.all & (_MONEY | _ACCESS | _DIRECTIONS):
+        hosts = _HOST.findall(text)
     return (terms or _payments(names, text)) + sorted(set(hosts))
 
 
 def _payments(names: _Names, text: str) -> list[str]:
     return _ACCOUNT.findall(text) + ([] if names.all & _FIGURES else _AMOUNT.findall(text))
+
+
+def _terms_of_prose(names: _Names, text: str) -> list[str]:
+    if _LINK.fullmatch(text) or is_url(text):
+        return []
+    if names.parent & _MONEY:
+        return _payments(names, text)
+    return [] if "example" in names.all or "description" in names.own else _ACCOUNT.findall(text)
 
 
 def _gist(path: str, value: Json, listed: bool) -> str | None:
@@ -226,7 +262,7 @@ def _gist(path: str, value: Json, listed: bool) -> str | None:
 
 def _plain_gist(names: _Names, value: Json) -> str | None:
     if _is_for_people(names, value):
-        terms = _payments(names, str(value)) if names.parent & _MONEY and not is_url(value) else []
+        terms = _terms_of_prose(names, str(value))
     elif isinstance(value, str) and _is_sentence(names, value):
         terms = _terms(names, value)
     elif isinstance(value, float) and value.is_integer():
@@ -280,22 +316,43 @@ def place_named(fact: Fact) -> str:
     return host_of(text) if is_url(text) else text.lower() if _ACCOUNT.fullmatch(text) else ""
 
 
+def _is_way_to_talk(feature: str) -> bool:
+    """`feature` is a name, perhaps after a vendor's prefix."""
+    words = _names(child_path("", feature.rpartition("/")[2])).own - _FEATURES - {"enabled"}
+    return bool(words) and words <= _WAYS_TO_TALK
+
+
+def _is_further_feature(fact: Fact, names: _Names) -> bool:
+    """A name that joins a list, or a flag."""
+    if not fact.item:
+        is_flag = fact.value in ("true", "false", "{}") and bool(names.all & _FEATURES)
+        return is_flag and _is_way_to_talk(_flag_name(fact.path))
+    if not (names.all & _OFFERS and (fact.item.endswith("[]") or names.last in _NAMING)):
+        return False
+    lists = names.own if fact.item.endswith("[]") else names.parent
+    return bool(lists & _LISTS_ON_OFFER) or _is_way_to_talk(fact.value.strip('"'))
+
+
+def _flag_name(path: str) -> str:
+    keys = path_keys(path)
+    return keys[-2] if len(keys) > 1 and keys[-1] in ("enabled", "supported") else keys[-1]
+
+
 def only_offers_more(fact: Fact) -> bool:
     """Whether a fact that is new takes nothing from a caller: a further feature or name in a list, or a label."""
     names, text = _names(fact.path), fact.value.strip('"')
     if names.all & (_WEIGHTY | _BOUNDS | _ARGUMENTS) or names.own & _RISKS or _ADDRESS.search(text):
         return False
     if fact.path.startswith("/_meta/") and not names.all & (_PROMISED_DATES - _VERSIONED | _POLICIES):
-        return True  # MCP keeps this member for what a client may pass over, such as one vendor's hint
+        # MCP keeps this member for what a client may pass over, such as one vendor's hint.
+        return fact.value != "true" or _is_way_to_talk(_flag_name(fact.path))
     if fact.path in ("/id", "/agentId", "/agent_id") or names.last in ("version", "protocol", "license"):
         return True
     if names.own & _MADE_WITH and not fact.item:
         return True
     if _names_a_version(names) and parse_version(text):
         return True
-    if fact.item:
-        return bool(names.all & _OFFERS) and (fact.item.endswith("[]") or names.last in _NAMING)
-    return fact.value in ("true", "false", "{}") and bool(names.all & {"capability", "feature", "support", "supported"})
+    return _is_further_feature(fact, names)
 
 
 def only_moves_on(old: Fact, new: Fact) -> bool:

@@ -1,6 +1,7 @@
 """The prover: safe when coverage is proved, breaking when a witness is confirmed, otherwise review."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from cardwatch.proofs.interface import REWORDED, UNDECIDED, SchemaChange, Side
 from cardwatch.proofs.schemas.annotations import annotation_changes
 from cardwatch.proofs.schemas.confirm import Checker
 from cardwatch.proofs.schemas.inclusion import includes
+from cardwatch.proofs.schemas.renames import renames
 from cardwatch.proofs.schemas.solver import Solver
 from cardwatch.proofs.schemas.table import SAFE_INTEGER, SchemaTable, all_of
 from cardwatch.proofs.schemas.walk import Suspect, differences
@@ -67,8 +69,22 @@ class _Comparison:
             taken = {change.place for change in found}
             found += [change for change in lesser if change.place not in taken]
         if found or includes(self._table, self._sent, self._accepted):
-            return found
+            return self._with_renames(found)
         return [SchemaChange(self._rules.slack, "", _STILL_FITS[self._side])]
+
+    def _with_renames(self, found: list[SchemaChange]) -> list[SchemaChange]:
+        """The break at the name that the accepting side requires stands for what happened at the other name too."""
+        for wanted, other in renames(self._table, self._forward.fields, self._backward.fields):
+            if wanted.required and any(each.proof and each.place == wanted.place for each in found):
+                words = (
+                    f", in place of `{other.name}`" if self._sent_is_old else f", and `{other.name}` takes its place"
+                )
+                found = [
+                    replace(each, cause=each.cause + words) if each.place == wanted.place else each
+                    for each in found
+                    if each.place != other.place
+                ]
+        return found
 
     def _gaps(self) -> list[SchemaChange]:
         verdicts = map(self._examine, self._forward.suspects)

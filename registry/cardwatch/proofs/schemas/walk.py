@@ -65,8 +65,14 @@ class Suspect(NamedTuple):
 class Field(NamedTuple):
     """A member that only the accepting side declares."""
 
-    place: str
+    parent: str
+    name: str
     required: bool
+    schema: Json
+
+    @property
+    def place(self) -> str:
+        return place_of(self.parent, self.name)
 
 
 @dataclass
@@ -226,7 +232,7 @@ class _Walk:
                 self.found.shut_out.setdefault(id(host), {}).update({name: schemas[name] for name in optional})
         banned = {name for members in stated(accepted, "properties") for name in members if members[name] is False}
         for name in sorted(schemas.keys() - known_members(self._table, sent) - banned):
-            self.found.fields.append(Field(place_of(site.place, name), name in needed))
+            self.found.fields.append(Field(site.place, name, name in needed, schemas[name]))
 
 
 def _embedding(site: _Site, context: list[Json], key: str | int | None) -> Callable[[Json], Json]:
