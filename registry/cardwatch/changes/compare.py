@@ -149,6 +149,4 @@ def compare_content(
 def compare(
     old: Snapshot, new: Snapshot, prover: Prover, policy: Policy = NO_POLICY, *, now: float | None = None
 ) -> list[Change]:
-    return ranked(
-        policy.apply(trust_changes(old.public, new.public, None)) + compare_content(old, new, prover, policy, now=now)
-    )
+    return ranked(policy.apply(trust_changes(old, new, None)) + compare_content(old, new, prover, policy, now=now))

@@ -11,6 +11,7 @@ from cardwatch.cards.model import Availability, Card
 from cardwatch.cards.reader import read_document
 from cardwatch.cards.urls import is_http
 from cardwatch.errors import Give, NotACard, Note
+from cardwatch.trust.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Extended:
     # While it cannot be fetched: the skills that have since left the public card, for which this copy cannot vouch.
     left_out: tuple[str, ...] = ()
     still_withdrawn: tuple[str, ...] = ()  # and those that were withdrawn when this copy was made
+    verdict: Verdict | None = None  # on its own signatures, once they have been checked
 
     @cached_property
     def card(self) -> Card:
@@ -32,10 +34,17 @@ class Extended:
 
     @cached_property
     def digest(self) -> str:
-        """The order of members and a fresh signature change nothing."""
-        return digest_of_value(
-            [_unsigned(self.card.document), self.card.duplicate_members, self.left_out, self.still_withdrawn], 32
-        )
+        """The order of members changes nothing."""
+        return self._digest_of(self.card.document)
+
+    @cached_property
+    def identity(self) -> str:
+        """Nor does a fresh signature by the same key."""
+        verdict = self.verdict or Verdict()
+        return self._digest_of([_unsigned(self.card.document), verdict.trust, sorted(verdict.signers)])
+
+    def _digest_of(self, content: Json) -> str:
+        return digest_of_value([content, self.card.duplicate_members, self.left_out, self.still_withdrawn], 32)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 """Changes to who vouches for a card."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from cardwatch.cards.document import Json, fingerprint, leaves, path_keys, value_at
 from cardwatch.cards.members import fold
@@ -124,12 +125,8 @@ def _failed(was: Verdict, now: Verdict, *, pinned: bool, required: bool) -> Iter
         yield change("signature-lost", _PATH, "the card is not signed" if required else "the signature is gone")
 
 
-def trust_changes(
-    old: Snapshot | None, new: Snapshot, pins: Pins | None, *, required: bool = False
-) -> Iterator[Change]:
-    """Without `old` nothing was accepted yet. Without `pins`, the keys that signed `old` are the pinned ones."""
+def _of_one_card(old: Snapshot | None, new: Snapshot, pins: Pins, *, required: bool = False) -> Iterator[Change]:
     was, now = old.verdict if old else Verdict(), new.verdict
-    pins = pins or Pins().following(was, ())
     if now.holds:
         yield from _key_changes(old, new, pins)
         if old and (was.holds or pins.pinned):
@@ -138,3 +135,37 @@ def trust_changes(
         yield from _unchecked(old, new, pins, required=required)
     elif pins.pinned or required or not old or (was.trust, was.claimed) != (now.trust, now.claimed):
         yield from _failed(was, now, pinned=bool(pins.pinned), required=required)
+
+
+def _extended_alone(snapshot: Snapshot | None) -> Snapshot | None:
+    if not (snapshot and (extended := snapshot.extended)):
+        return None
+    return Snapshot(extended.card, extended.body, snapshot.url, verdict=extended.verdict or Verdict())
+
+
+def _of_extended(old: Snapshot | None, new: Snapshot, pins: Pins) -> Iterator[Change]:
+    """Many peers sign only their public card, so an extended one has to verify only once it has done so."""
+    was, now = old.verdict if old else Verdict(), new.verdict
+    if not was.holds:
+        if pins.pinned and now.trust == Trust.INVALID != was.trust and set(now.claimed) & set(pins.pinned.values()):
+            yield from _failed(was, now, pinned=True, required=False)
+    elif now.trust == Trust.KEYS_UNREACHABLE and not _content_differs(old, new):  # the baseline must not follow it
+        yield change("key-unknown", _PATH, f"the signature cannot be checked: {now.problem}", after=list(now.claimed))
+    else:
+        own = Pins().following(was, ())
+        both = replace(pins, pinned=pins.pinned | own.pinned, successors=own.successors | pins.successors)
+        yield from _of_one_card(old, new, both)
+
+
+def trust_changes(
+    old: Snapshot | None, new: Snapshot, pins: Pins | None, *, required: bool = False
+) -> Iterator[Change]:
+    """Without `old` nothing was accepted yet. Without `pins`, the keys that signed `old` are the pinned ones."""
+    pins = pins or Pins().following(old.verdict if old else Verdict(), ())
+    public = list(_of_one_card(old, new, pins, required=required))
+    yield from public
+    if extended := _extended_alone(new):
+        said = [(each.key, each.after) for each in public]
+        for each in _of_extended(_extended_alone(old), extended, pins.following(new.verdict, pins.listed)):
+            if (each.key, each.after) not in said:
+                yield replace(each, path=f"/extended{each.path}", summary=f"on the extended card, {each.summary}")
