@@ -65,10 +65,10 @@ class Assessor:
     def of_poll(self, listed_keys: Sequence[str], *, interim: bool = False) -> Assessment:
         """An `interim` assessment leaves out whatever depends on a proof that is still running.
 
-        When the proofs are in, call this again: it repeats only the comparisons that waited for one.
+        When the proofs are in, call this again: it compares again, but reads no revision twice.
         """
         agent, cards = self._agent, self._cards
-        cards.forget_unfinished()
+        cards.changes.clear()
         memory, alerts = self._store.agents.memory(agent.id), self._store.alerts.open_for(agent.id)
         previous = memory.pending_from or agent.revision
         trust = checks.signatures(cards, memory.pins, listed_keys, required=agent.settings.require_signature)

@@ -38,10 +38,6 @@ class Comparisons:
             )
         return self.changes[number]
 
-    def forget_unfinished(self) -> None:
-        """Their proofs may be in by now."""
-        self.changes = {key: found for key, found in self.changes.items() if not any(c.unfinished for c in found)}
-
     def identity(self, number: int) -> str:
         if number not in self._identities:
             self._identities[number] = identity_of(self.revision(number))
