@@ -52,7 +52,7 @@ def test_a_need_declared_after_the_break_is_named_at_once(peer, registry):
     assert peer.alerts[0].affects == ["planner"]
     assert len(peer.alerts[0].notes["failing_samples"]) == 1
     registry.needs.drop("planner", "ferries", "book")
-    assert (peer.alerts[0].affects, peer.alerts[0].notes["failing_samples"]) == ([], [])
+    assert (peer.alerts[0].affects, peer.alerts[0].to_json(0)["failing_samples"]) == ([], [])
 
 
 def test_a_need_that_holds_the_new_scope_is_not_hit(peer, registry):

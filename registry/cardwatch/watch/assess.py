@@ -58,7 +58,6 @@ class Assessor:
         self._store, self._prover, self._agent, self._new = store, prover, agent, snapshot
         self._cards = Comparisons(store, prover, policy, agent, snapshot)
         self._needs = store.needs.of_peer(agent.id)
-        self._identity = self._cards.new_identity
         recent = store.revisions.recent(agent.id, REVISIONS_RECALLED) if agent.revision else []
         self._history = History(agent.revision, recent, store.now() - CALM_INTERVALS * agent.settings.interval)
 
@@ -75,9 +74,9 @@ class Assessor:
         found = self._standing(trust, alerts, memory.retired)
         if previous:
             found += checks.since_previous(cards, previous, apart(alerts), found)
-            entry = self._history.entry(self._identity, trust, cards.since(previous), apart(alerts))
+            entry = self._history.entry(self._cards.new_identity, trust, cards.since(previous), apart(alerts))
         else:
-            entry = self._history.first_entry(self._identity)
+            entry = self._history.first_entry(self._cards.new_identity)
         if interim:
             found = [each for each in found if not _awaits_proof(each)]
         if self._new.verdict.holds and not any(map(needs_a_person, trust)):
@@ -91,7 +90,7 @@ class Assessor:
         """The current card against a baseline that was just accepted. `alerts` are those that the accept leaves."""
         trust = checks.signatures(self._cards, memory.pins, memory.pins.listed, required=False)
         found = self._standing(trust, alerts, memory.retired)
-        return self._conclude(found, alerts, memory, self._history.first_entry(self._identity), None)
+        return self._conclude(found, alerts, memory, self._history.first_entry(self._cards.new_identity), None)
 
     def _standing(self, trust: list[Change], alerts: list[Alert], retired: list[str]) -> list[Finding]:
         """The findings that the next card will be checked for as well. Of two that are alike, the first counts."""
@@ -107,7 +106,7 @@ class Assessor:
     ) -> Assessment:
         new, cards = self._new, self._cards
         before = cards.revision(previous) if previous else None
-        restated = bool(previous and cards.identity(previous) == self._identity)
+        restated = bool(previous and cards.identity(previous) == self._cards.new_identity)
         findings = _distinct(_as_first_reported(found, alerts), SampleCheck(self._needs, new, self._prover))
         keys = {each.change.key for each in findings}
         unverified = _is_unverified(new, memory.pins, findings)

@@ -1,6 +1,7 @@
 """A peer's new card beside its stored revisions. Each revision is loaded once and compared once."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from cardwatch.changes.change import Change
 from cardwatch.changes.compare import compare_content
@@ -20,7 +21,6 @@ class Comparisons:
         self._store, self._prover = store, prover
         self._loaded: dict[int, Snapshot] = {}
         self._identities: dict[int, str] = {}
-        self.new_identity = identity_of(new)
         self.agent, self.new, self.policy = agent, new, policy.then(agent.settings.policy)
         self.changes: dict[int, list[Change]] = {}  # what was found so far, by the revision compared with
 
@@ -37,6 +37,10 @@ class Comparisons:
                 self.revision(number), self.new, self._prover, self.policy, now=self._store.now()
             )
         return self.changes[number]
+
+    @cached_property
+    def new_identity(self) -> str:
+        return identity_of(self.new)
 
     def identity(self, number: int) -> str:
         if number not in self._identities:
