@@ -3,6 +3,7 @@ import subprocess
 import pytest
 
 from cardwatch.changes.needs import Need
+from tests.support.cards import card_v1
 
 
 def toml(*names, needs=()):
@@ -114,3 +115,50 @@ def test_a_need_that_was_declared_again_by_hand_is_not_pruned(load, registry):
     registry.needs.declare(Need("one", "a"))
     load(toml("a"), "--prune", "--yes")
     assert state(registry) == (["a"], [("one", "a")])
+
+
+@pytest.mark.parametrize("path", ["", "/a2a", "/.well-known/agent-card.json"])
+def test_an_address_that_has_become_ours_is_not_watched_again(load, registry, cardwatch, site, path):
+    site.put(card_v1(endpoint=f"{site.url}/a2a"))
+    cardwatch("own", site.url, "--name", "desk")
+    for options in (["--dry-run"], [], ["--prune"]):
+        result = load(f"{site.url}{path}\n{site.url}/other\n", *options, file="peers.txt")
+        assert "line 1: that is our own card 'desk'" in result.err
+    assert sorted((agent.kind, agent.address.removeprefix(site.url)) for agent in registry.agents.all()) == [
+        ("owned", "/.well-known/agent-card.json"),
+        ("peer", "/other"),
+    ]
+
+
+def test_a_file_still_prunes_after_one_of_its_peers_became_ours(load, registry, cardwatch, site):
+    site.put(card_v1())
+    desk = f'[peers.desk]\naddress = "{site.url}"\n'
+    load(desk + toml("gone", needs=[("planner", "desk")]))
+    cardwatch("own", site.url, "--name", "desk")
+    load(desk + toml(needs=[("planner", "desk")]), "--prune", "--yes")
+    assert state(registry) == (["desk"], [("planner", "desk")])
+    assert "our own card 'desk' from outside" in load(desk.replace("desk", "outside"), file="other.toml").err
+
+
+@pytest.mark.parametrize(
+    ("terms", "code", "said"),
+    [
+        ('capabilities = ["streming"]', 1, "did you mean 'streaming'"),
+        ('skill = "boook"', 1, "did you mean 'book'"),
+        ('skill = "cancel"', 1, "has no skill 'cancel'"),
+        ('scopes = ["admin"]', 0, "has no scope 'admin'"),
+    ],
+)
+def test_a_dry_run_finds_in_a_need_what_the_import_will(load, cardwatch, site, terms, code, said):
+    cardwatch("add", site.put(card_v1("book", "cancel")), "--name", "desk")
+    site.put(card_v1("book"))
+    cardwatch("poll")
+    text = toml(needs=[("sound", "desk"), ("planner", "desk")]) + terms
+    dry, real = load(text, "--dry-run", code=code), load(text, code=code)
+    assert said in dry.err
+    assert dry.err == real.err
+
+
+def test_peers_with_the_same_credentials_each_keep_their_own_origin(load, registry):
+    load(toml("a", "b").replace('.test"\n', '.test"\nheaders = { X-Key = "env:KEY" }\n'))
+    assert [registry.agents.get(name).settings.origin for name in "ab"] == ["https://a.test", "https://b.test"]

@@ -23,12 +23,12 @@ class NeedChecks(Operations):
             cards |= self._context.online(lambda fetcher: cards_that_come_quickly(fetcher, asked))
         return cards
 
-    def name_broken(self, contents: Contents, result: Imported) -> None:
+    def name_broken(self, contents: Contents, result: Imported, *, fetch: bool) -> None:
         """A new need of a skill that is not there is a problem of the file. Any other broken need earns a remark."""
         refused = {problem.text.partition(":")[0] for problem in result.problems}
         needs = [(place, need) for place, need in contents.needs if place not in refused]
         new = {(need.agent, need.peer, need.skill) for need in result.declared if need.skill}
-        cards = self._cards({need.peer for _, need in needs}, {peer for _, peer, _ in new})
+        cards = self._cards({need.peer for _, need in needs}, {peer for _, peer, _ in new if fetch})
         for place, need in needs:
             if (card := cards.get(need.peer)) and (problems := problems_of(need, card)):
                 is_slip = lacks_skill(need, card) and (need.agent, need.peer, need.skill) in new

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
-from cardwatch.cards.urls import location_of
-from cardwatch.changes.need_problems import lacks_skill, problems_of
+from cardwatch.cards.model import Card
+from cardwatch.cards.urls import location_of, origin_of
 from cardwatch.changes.needs import Need
 from cardwatch.errors import CardwatchError, Note
 from cardwatch.net.addresses import CARD_PATH, Address
@@ -15,14 +15,17 @@ from cardwatch.operations.context import Context
 from cardwatch.operations.entries import Contents, Entry, LocalServer
 from cardwatch.operations.import_sources import Progress
 from cardwatch.operations.names import Namer, address_title, checked_name, slug
-from cardwatch.operations.needs import Needs, check_need
+from cardwatch.operations.needs import Needs, cards_of, check_names, check_need
 from cardwatch.operations.peers import Peers
+from cardwatch.publish.addresses import card_addresses
+from cardwatch.publish.state import OwnedState
 from cardwatch.store.agents import PEER, Agent
 from cardwatch.store.settings import PEER_SETTINGS, UNSET, Settings, checked
 from cardwatch.text import shorten
 
 _BATCH = 5000  # to a transaction, so that a running engine never waits long
 _BATCH_WITH_SECRETS = 50  # each is a file to write
+_BATCH_OF_NEEDS = 200
 _FIRST_POLLS_A_SECOND = 500
 
 
@@ -53,6 +56,7 @@ class Imported:
         return bool(self.commands or self.removed or self.dropped)
 
 
+@lru_cache(maxsize=4 * _BATCH)
 def identity(url: str) -> str:
     """Equal for the ways of writing one card's address."""
     return location_of((url if "://" in url else f"https://{url}").removesuffix(CARD_PATH))
@@ -61,6 +65,19 @@ def identity(url: str) -> str:
 def source_key(peer: Agent, need: Need) -> str:
     """The key under which the registry remembers the source that added a need. A trigger forgets it with the need."""
     return f"need-source {peer.id}\n{need.agent}\n{need.skill}"
+
+
+def _owned_by_address(context: Context) -> dict[str, str]:
+    """The names of our cards, by the identity of each address that `add` would find one from."""
+    names = {}
+    for name, stored in context.store.owned.states().items():
+        state = OwnedState.from_json(stored)
+        urls = card_addresses(name, state, context.config.listen)
+        if app := state.publishing.app:
+            endpoints = [e for card in cards_of(context.store, context.store.agents.get(name)) for e in card.endpoints]
+            urls += [each.url for each in endpoints if not each.tenant and origin_of(each.url) == origin_of(app)]
+        names |= dict.fromkeys(map(identity, urls), name)
+    return names
 
 
 def _agent_at(url: str, secrets: Secrets) -> tuple[str, frozenset[str] | None]:
@@ -109,7 +126,9 @@ class Merge:
         self._counted: set[str] = set()
         self._marked: dict[int, Settings] = {}
         self._known_needs = {(need.agent, need.peer, need.skill): need for need in self._needs.all()}
-        self._revision = cache(self._store.revisions.load)
+        self._peer_with_cards = lru_cache(_BATCH_OF_NEEDS)(self._load_peer)
+        self._owned_at = _owned_by_address(context)
+        self._owned_names = set(self._store.owned.states())
         self.result = Imported(
             local_servers=contents.local_servers,
             other_kinds=contents.other_kinds,
@@ -124,12 +143,8 @@ class Merge:
             progress(start, len(entries))
             with self._secrets.keeping() as keep, nullcontext() if self._dry else self._peers.together():
                 self._batch(entries[start : start + size], start, _keep_nothing if self._dry else keep)
-        for place, need in self._contents.needs:
-            declared = False
-            with self._contents.trying(place):
-                declared = self._declare(need)
-            if not declared:
-                self._contents.incomplete.add(need.peer)
+        for start in range(0, len(self._contents.needs), _BATCH_OF_NEEDS):
+            self._declare(self._contents.needs[start : start + _BATCH_OF_NEEDS])
         self._stop_muting()
         progress(len(entries), len(entries))
         return self.result
@@ -148,10 +163,16 @@ class Merge:
         new, now = [], self._store.now()
         for number, entry in enumerate(entries, start):
             place = _agent_at(entry.address.url, entry.secrets)
-            if known := self._known_as(entry, place):
+            known, ours = self._known_as(entry, place), self._owned_at.get(place[0])
+            if ours and (known == ours or not (known or entry.name)):
+                self._count(ours, self.result.unchanged)
+                self.result.remarks.append(Note(f"{entry.place}: that is our own card '{ours}', and stays so"))
+            elif known:
                 with self._contents.trying(entry.place):
                     self._revisit(keep, entry, known)
             else:
+                if ours:
+                    self.result.remarks.append(Note(f"{entry.place}: it watches our own card '{ours}' from outside"))
                 # Spread out, so that the peers already watched are still polled on time.
                 due = now + number / _FIRST_POLLS_A_SECOND % entry.settings.interval
                 settings = keep(self._mark(entry.settings), entry.address, entry.secrets)
@@ -235,26 +256,45 @@ class Merge:
         settings = replace(entry.settings, imported_from=known.imported_from) if entry.name else _restated(known, entry)
         return keep(settings, entry.address, secrets)
 
-    def _declare(self, need: Need) -> bool:
-        known = self._known_needs.get(key := (need.agent, need.peer, need.skill))
-        if known == need:
-            return True
-        if self._contents.fetched and (known or need.peer not in self._counted):
+    def _declare(self, needs: Sequence[tuple[str, Need]]) -> None:
+        checked_needs: list[tuple[Agent, Need, bool]] = []
+        for place, need in needs:
+            known, fit = self._known_needs.get(key := (need.agent, need.peer, need.skill)), False
+            if known == need:
+                continue
+            with self._contents.trying(place):
+                if peer := self._checked_peer(need, replaces=bool(known)):
+                    checked_needs.append((peer, need, not known))
+                self._known_needs[key], fit = need, True
+                self.result.declared.append(need)
+            if not fit:
+                self._contents.incomplete.add(need.peer)
+        if checked_needs and not self._dry:
+            self._save(checked_needs)
+
+    def _checked_peer(self, need: Need, *, replaces: bool) -> Agent | None:
+        """None for a peer that a dry run only would add."""
+        if self._contents.fetched and (replaces or need.peer not in self._counted or need.peer in self._owned_names):
             raise CardwatchError("a file from a URL may only add needs, and only of its own peers")
         check_need(need)
-        if not self._dry:
-            self._needs.declare(need)
-            if not known:
-                peer = self._store.agents.get(need.peer)
-                self._store.database.set_setting(source_key(peer, need), self._contents.source)
-        elif need.peer not in self._counted or self._store.agents.find(need.peer):
-            peer = self._store.agents.get(need.peer)
-            current = self._revision(peer.id, peer.revision or 0)
-            if current and lacks_skill(need, current.card):
-                raise CardwatchError(problems_of(need, current.card)[0])
-        self._known_needs[key] = need
-        self.result.declared.append(need)
-        return True
+        if self._dry and need.peer in self._counted and not self._store.agents.find(need.peer):
+            return None
+        peer, cards = self._peer_with_cards(need.peer)
+        check_names(need, *cards)
+        return peer
+
+    def _load_peer(self, name: str) -> tuple[Agent, list[Card]]:
+        peer = self._store.agents.get(name)
+        return peer, cards_of(self._store, peer)
+
+    def _save(self, needs: Sequence[tuple[Agent, Need, bool]]) -> None:
+        """Each with its peer, and whether it is new."""
+        with self._store.transaction():
+            for peer, need, is_new in needs:
+                self._store.needs.save(peer.id, need)
+                if is_new:
+                    self._store.database.set_setting(source_key(peer, need), self._contents.source)
+        self._needs.update_alerts(*{peer.id: peer for peer, _, _ in needs}.values())
 
     def _stop_muting(self) -> None:
         """With a need left out, those of its peer are not complete, whatever the file says. It may be any peer's."""

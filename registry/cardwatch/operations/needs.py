@@ -11,6 +11,7 @@ from cardwatch.errors import CardwatchError, Give, See
 from cardwatch.operations.agents import Agents
 from cardwatch.operations.context import Operations
 from cardwatch.operations.need_states import NeedState, NeedStates, Unwatched, problem_of
+from cardwatch.store import Store
 from cardwatch.store.agents import Agent
 from cardwatch.text import listing, nearest
 from cardwatch.watch.alert_writer import AlertWriter
@@ -26,8 +27,23 @@ def check_need(need: Need) -> None:
         raise CardwatchError("a sample is a request to one skill", Give("skill", purpose="to name it"))
 
 
-def _check_capabilities(need: Need, card: Card) -> None:
-    offered = {*card.capabilities, *(each.uri for each in card.extensions)}
+def cards_of(store: Store, peer: Agent) -> list[Card]:
+    """Its current card, and then its baseline if that differs. A pending peer has none."""
+    revisions = (store.revisions.load(peer.id, each or 0) for each in dict.fromkeys((peer.revision, peer.baseline)))
+    return [each.card for each in revisions if each]
+
+
+def check_names(need: Need, *cards: Card) -> None:
+    """Refuse a skill or a capability that none of the peer's cards knows, since a mistyped one would never be hit."""
+    if not cards:
+        return
+    known = {skill for card in cards for skill in (*card.skills_by_id, *card.availability.withdrawn)}
+    if need.skill and need.skill not in known:
+        raise CardwatchError(
+            f"{need.peer} has no skill '{need.skill}'{nearest(need.skill, known)}; "
+            f"it has {listing(sorted(known)) or 'none'}"
+        )
+    offered = {name for card in cards for name in (*card.capabilities, *(each.uri for each in card.extensions))}
     for capability in need.capabilities:
         if capability not in offered and ":" not in capability:
             raise CardwatchError(
@@ -83,9 +99,10 @@ class Needs(Operations):
         """Store a need, in place of any of the same agent, peer and skill. Returns what does not hold today."""
         check_need(need)
         peer = self._store.agents.get(need.peer)
+        check_names(need, *cards_of(self._store, peer))
         unmet = self._unmet(peer, need)
         self._store.needs.save(peer.id, need)
-        self._update_alerts(peer)
+        self.update_alerts(peer)
         return unmet
 
     def drop(self, agent: str, peer: str, skill: str = "") -> None:
@@ -93,7 +110,7 @@ class Needs(Operations):
         found, needs = self._store.agents.get(peer), self._store.needs
         if not (needs.remove(found.id, agent, skill) or needs.usage.forget(agent, found.id, skill)):
             raise CardwatchError(f"{agent} has no such need of {peer}", See("needs"))
-        self._update_alerts(found)
+        self.update_alerts(found)
 
     def forget_calls(self, agent: str, endpoint: str) -> None:
         """Take an endpoint that is not watched off the list, until it is called again."""
@@ -118,7 +135,7 @@ class Needs(Operations):
                 if need := declared.get((agent, skill)):
                     store.needs.remove(found.id, agent, skill)
                     store.needs.save(found.id, _merged(replace(need, skill=to), declared.get((agent, to))))
-        self._update_alerts(found)
+        self.update_alerts(found)
         return to, agents
 
     def _destination(self, peer: Agent, skill: str, to: str) -> str:
@@ -136,37 +153,34 @@ class Needs(Operations):
         return to
 
     def _unmet(self, peer: Agent, need: Need) -> list[str]:
-        current, baseline = (self._store.revisions.load(peer.id, each or 0) for each in (peer.revision, peer.baseline))
+        current = self._store.revisions.load(peer.id, peer.revision or 0)
         if current is None:
             return []
-        card = current.card
-        known = {*card.skills_by_id, *card.availability.withdrawn, *(baseline.card.skills_by_id if baseline else ())}
-        if need.skill and need.skill not in known:
-            # A mistyped id would silently never be hit.
-            raise CardwatchError(
-                f"{peer.name} has no skill '{need.skill}'{nearest(need.skill, known)}; "
-                f"it has {listing(sorted(known)) or 'none'}"
-            )
-        _check_capabilities(need, card)
-        unmet = problems_of(replace(need, skill=""), card)
-        if need.skill and need.skill not in card.skills_by_id:
+        unmet = problems_of(replace(need, skill=""), current.card)
+        if need.skill and need.skill not in current.card.skills_by_id:
             return [*unmet, f"{peer.name} does not serve {need.skill} today"]
         causes = SampleCheck([need], current, self._context.prover).causes(need)
         return unmet + [f"sample {n} does not fit today: {cause}" for n, cause in enumerate(causes, 1) if cause]
 
-    def _update_alerts(self, peer: Agent) -> None:
-        """Bring the peer's open alerts up to date with its needs."""
+    def _failing_samples(self, peer: Agent) -> dict[int, object]:
+        """By the id of each open alert."""
         store = self._store
         alerts = store.alerts.open_for(peer.id)
         current = store.revisions.load(peer.id, peer.revision or 0) if alerts else None
-        # Samples are tried first: a proof may be slow, and must not hold the write lock.
         samples = SampleCheck(store.needs.of_peer(peer.id), current, self._context.prover) if current else None
-        failing = {alert.id: samples.failing(alert.change) for alert in alerts if samples}
+        return {alert.id: samples.failing(alert.change) for alert in alerts if samples}
+
+    def update_alerts(self, *peers: Agent) -> None:
+        """Bring the open alerts of these peers up to date with their needs."""
+        store = self._store
+        # Samples are tried first: a proof may be slow, and must not hold the write lock.
+        failing = {id_: samples for peer in peers for id_, samples in self._failing_samples(peer).items()}
         with store.transaction():
-            writer = AlertWriter(store, peer, store.now())
-            for alert in writer.open_alerts():
-                if alert.id in failing:
-                    alert.notes["failing_samples"] = failing[alert.id]
-                writer.update_affected(alert)
-            writer.finish()
-            store.polls.move_on(peer.id)
+            for peer in peers:
+                writer = AlertWriter(store, peer, store.now())
+                for alert in writer.open_alerts():
+                    if alert.id in failing:
+                        alert.notes["failing_samples"] = failing[alert.id]
+                    writer.update_affected(alert)
+                writer.finish()
+                store.polls.move_on(peer.id)

@@ -94,6 +94,7 @@ class _Reading:
             "address": lambda value: split_address(as_text(value), references=not self._fetched, folder=base),
             **{key: _reader(row, base) for key, row in _ROWS.items()},
         }
+        self._shared: dict[str, Settings] = {}  # most peers have the same settings as many others
         self.contents = Contents()
 
     def _harmless(self, table: Mapping[str, object], place: str) -> dict[str, object]:
@@ -105,19 +106,26 @@ class _Reading:
             )
         return {key: value for key, value in table.items() if key not in refused}
 
+    def _settings(self, values: Mapping[str, Any], origin: str) -> Settings:
+        defaults = self._defaults
+        given = {_ROWS[key].name: value for key, value in values.items()}
+        settings = replace(defaults, **given | {"labels": (*values.get("labels", ()), *defaults.labels)})
+        if self._fetched:
+            within = min(settings.limit, defaults.limit)
+            settings = replace(settings, interval=max(settings.interval, defaults.interval), within=within.word)
+        settings = checked(settings, settings.origin or origin)
+        if not settings.origin:  # credentials are bound to one address
+            self._shared[repr(values)] = settings
+        return settings
+
     def peer(self, name: str, table: object) -> None:
-        place, defaults = f"peers.{shorten(name)}", self._defaults
+        place = f"peers.{shorten(name)}"
         if not isinstance(table, dict) or "address" not in table:
             raise CardwatchError(f'{place}: it needs address = "..."')
         values = read_table(self._harmless(table, place) if self._fetched else table, self._readers, place)
         address, secrets = values.pop("address")
-        values["labels"] = (*values.get("labels", ()), *defaults.labels)
-        settings = replace(defaults, **{_ROWS[key].name: value for key, value in values.items()})
-        if self._fetched:
-            within = min(settings.limit, defaults.limit)
-            settings = replace(settings, interval=max(settings.interval, defaults.interval), within=within.word)
         try:
-            settings = checked(settings, settings.origin or address.origin)
+            settings = self._shared.get(repr(values)) or self._settings(values, address.origin)
             self.contents.entries.append(Entry(place, address, settings, checked_name(name), secrets=secrets))
         except CardwatchError as error:
             raise CardwatchError.of([error.note], f"{place}: ") from None

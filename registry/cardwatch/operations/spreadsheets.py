@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -30,6 +31,8 @@ _HEADERS = {
     "interval": ("(?:poll)?every", "(?:poll(?:ing)?)?interval"),
 }
 _COMMENT = re.compile(r"(?:^|\s)#\s*\w")
+
+SettingsOf = Callable[[str | None, str | None], tuple[Settings, Changes]]
 
 
 class Header(NamedTuple):
@@ -103,27 +106,28 @@ def _layout(header: Header) -> dict[str, int]:
     return layout
 
 
-def _stated(row: dict[str, str], defaults: Settings, limit: Reach) -> Changes:
+def _settings(defaults: Settings, limit: Reach, labels: str | None, interval: str | None) -> tuple[Settings, Changes]:
+    """A row's settings, and those of them that it states. None stands for a column that the table lacks."""
     stated: Changes = {}
-    if "labels" in row:
-        stated["labels"] = tuple(dict.fromkeys((*words(re.sub("[;|]", " ", row["labels"])), *defaults.labels)))
-    if row.get("interval"):
+    if labels is not None:
+        stated["labels"] = tuple(dict.fromkeys((*words(re.sub("[;|]", " ", labels)), *defaults.labels)))
+    if interval:
         shortest = 0 if limit == Reach.TYPED else defaults.interval
-        stated["interval"] = max(parse_duration(row["interval"]), shortest)
-    return stated
+        stated["interval"] = max(parse_duration(interval), shortest)
+    return checked(replace(defaults, **stated), "", defaults) if stated else defaults, stated
 
 
-def _entry(place: str, row: dict[str, str], defaults: Settings, limit: Reach) -> Entry:
+def _entry(place: str, row: dict[str, str], settings_of: SettingsOf, limit: Reach) -> Entry:
     if not row["address"]:
         raise CardwatchError("it has no address")
     address, secrets = split_address(row["address"], references=limit == Reach.TYPED)
-    stated = _stated(row, defaults, limit)
-    settings = checked(replace(defaults, **stated), "", defaults) if stated else defaults
+    settings, stated = settings_of(row.get("labels"), row.get("interval"))
     return Entry(place, address, settings, title=row.get("name", ""), secrets=secrets, stated=stated, keep_title=True)
 
 
 def read_table(text: str, header: Header, defaults: Settings, limit: Reach) -> Contents:
     contents, layout = Contents(), _layout(header)
+    settings_of = cache(partial(_settings, defaults, limit))  # most rows share theirs
     rows, number = _rows(text, header.separator), 0
     try:
         for number, cells in enumerate(rows, 1):
@@ -134,7 +138,7 @@ def read_table(text: str, header: Header, defaults: Settings, limit: Reach) -> C
             if number > header.row:
                 with contents.trying(f"row {number}"):
                     _check_shape(trimmed, header)
-                    contents.entries.append(_entry(f"row {number}", row, defaults, limit))
+                    contents.entries.append(_entry(f"row {number}", row, settings_of, limit))
             elif _is_address(row["address"]) and " " not in row["address"]:
                 contents.report(f"row {number}", f"it has an address, but is above the header in row {header.row}")
     except csv.Error as error:

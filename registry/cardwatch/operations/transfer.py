@@ -73,6 +73,7 @@ class Transfer(Operations):
     def plan(self, contents: Contents, *, prune: bool = False) -> Imported:
         """What `apply` would do. Nothing is changed, run or fetched."""
         result = Merge(self._context, contents, dry=True).run(_quietly)
+        NeedChecks(self._context).name_broken(contents, result, fetch=False)
         if prune:
             ensure_prunable(contents, result.problems)
             Pruning(self._context).plan(contents, result)
@@ -92,7 +93,7 @@ class Transfer(Operations):
             result.remarks.append(Note("nothing was removed, since part of the file was left out"))
         elif approved and approved.prunes:
             Pruning(self._context).carry_out(contents, result, approved)
-        NeedChecks(self._context).name_broken(contents, result)
+        NeedChecks(self._context).name_broken(contents, result, fetch=True)
         return result
 
     def _chosen(self, labels: Iterable[str]) -> tuple[list[Agent], list[Need]]:

@@ -19,6 +19,7 @@ from cardwatch.times import parse_duration
 from cardwatch_tui.cli.base import AsJson, Name, Yes, argument, ask, at_a_terminal, open_registry, option
 from cardwatch_tui.cli.output import remark, say, say_json, say_lines
 from cardwatch_tui.cli.startup import load_http_quickly
+from cardwatch_tui.drawing.document import harmless_json
 from cardwatch_tui.steps import for_commands
 
 
@@ -30,18 +31,12 @@ def _read_input(source: str) -> Json:
         raise CardwatchError(f"{where}: {error}; --input takes JSON, and --text takes plain words") from None
 
 
-def _say_value(value: Json) -> None:
-    """Unusual characters as JSON escapes, so that what is printed is both safe and still JSON."""
-    text = json.dumps(value, indent=2, ensure_ascii=False)
-    say_lines(text if text.replace("\n", "").isprintable() else json.dumps(value, indent=2))
-
-
 def _say_examples(registry: Registry, name: str, skill: str, as_json: bool) -> None:
     points = registry.calls.starting_points(name, skill)
     if as_json:
         say_json({"name": name, "skill": skill, "label": label, "input": value} for label, value in points)
         return
-    _say_value(points[0][1])
+    say_lines(harmless_json(points[0][1]))
     if points[1:]:
         remark(f"note: with --json there is also {listing(label for label, _ in points[1:])}")
 
@@ -53,9 +48,9 @@ def _say_result(prepared: PreparedCall, result: CallResult, as_json: bool) -> No
     if isinstance(result.output, str):
         say_lines(result.output)
     elif result.output is not None:
-        _say_value(result.output)
+        say_lines(harmless_json(result.output))
     elif result.succeeded:  # files, perhaps
-        _say_value(result.reply)
+        say_lines(harmless_json(result.reply))
     facts = [f"{result.state} in {result.timing}", result.message, result.fit if result.succeeded else ""]
     remark(f"{prepared.name} {prepared.skill.id}".rstrip() + f": {'; '.join(filter(None, facts))}")
 
