@@ -183,6 +183,14 @@ def test_a_short_expired_or_revoked_key_is_not_taken_as_ours(desk, tmp_path):
         assert cause in desk.own(card_v1(), "--key", save(tmp_path / "key", secret), code=2).err
 
 
+def test_a_key_expires_by_the_registrys_clock(desk, tmp_path):
+    key = save(tmp_path / "key", make_key("ours").secret | {"exp": time.time() + 3600})
+    assert "has expired" not in desk.own(card_v1(), "--key", key).out
+    with clock_stopped_at(time.time() + 7200):
+        assert "has expired" in desk.cardwatch("degrade", "desk").out
+        assert "has expired" in desk.cardwatch("keys", "rotate", "desk", "--key", key, code=2).err
+
+
 def test_a_card_that_already_has_a_short_key_can_be_degraded_and_rotated(desk, registry):
     desk.own()
     publisher = Publisher(registry.store, registry.home, registry.config)

@@ -151,7 +151,7 @@ class Owned(Operations):
                 peer or watched_at(self._store, contract.url, name),
             )
         faults, warnings = lint_contract(contract, publishing.url)
-        key = read_or_generate(key_file) if key_file or new_key else None
+        key = read_or_generate(self._store.now(), key_file) if key_file or new_key else None
         if proposal.came_signed and not (key or unsigned):
             faults.append(_FOREIGN_SIGNATURE)
         if faults:
@@ -273,7 +273,7 @@ class Owned(Operations):
         _for_each(names, lift)
 
     def new_key(self, name: str, key_file: str = "") -> None:
-        key = read_or_generate(key_file)
+        key = read_or_generate(self._store.now(), key_file)
         with self._publisher.edit(name) as editing:
             if editing.state.keys:
                 raise CardwatchError(f"{name} already has a key", Do("keys rotate", name))
@@ -282,7 +282,7 @@ class Owned(Operations):
 
     def rotate_key(self, name: str, key_file: str = "", *, revoke: bool = False) -> None:
         """With `revoke` the old keys stop signing at once, and so none of them vouches for the new one."""
-        key = read_or_generate(key_file)
+        key = read_or_generate(self._store.now(), key_file)
         with self._publisher.edit(name) as editing:
             if not editing.state.keys:
                 raise CardwatchError(f"{name} has no key yet", Do("keys new", name))

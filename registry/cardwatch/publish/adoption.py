@@ -9,7 +9,6 @@ from cardwatch.publish.addresses import card_places
 from cardwatch.store import Store
 from cardwatch.store.agents import OWNED, PEER, Agent
 from cardwatch.store.alerts import REPLACED
-from cardwatch.store.owned_extras import peers_polled_at, stop_polling
 from cardwatch.store.spans import Spans
 from cardwatch.system.users import operator
 from cardwatch.watch.alert_writer import AlertWriter
@@ -18,7 +17,7 @@ from cardwatch.watch.alert_writer import AlertWriter
 def watched_at(store: Store, address: str, name: str) -> Agent | None:
     """The peer whose card is at exactly this address or base. Of several, the one of this name."""
     places = [url for url in card_places(address) if url.startswith(address.rstrip("/").removesuffix(".json"))]
-    ids = [id_ for url in (card_url(address), *places) for id_ in peers_polled_at(store.database, url)]
+    ids = [id_ for url in (card_url(address), *places) for id_ in store.owned.peers_polled_at(url)]
     peers = [each for each in (*map(store.agents.by_id, ids), store.agents.at_address(address)) if each]
     return min(peers, key=lambda each: each.name != name, default=None)
 
@@ -36,7 +35,7 @@ def adopt(store: Store, peer: Agent, name: str) -> None:
     spans = Spans(store.database)
     for state in spans.open_for(peer.id):
         spans.end(peer.id, state, now)
-    stop_polling(store.database, peer.id)
+    store.owned.stop_polling(peer.id)
     settings = replace(peer.settings, paused=False).dump()
     store.agents.update(peer.id, name=name, kind=OWNED, settings=settings, baseline=None, approved=None)
     store.agents.update(peer.id, problem="", problem_steps="[]")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cardwatch.trust.jws import PrivateKey
 
 
-def read_or_generate(path: str = "") -> "PrivateKey":
+def read_or_generate(now: float, path: str = "") -> "PrivateKey":
     """The key in this file, which must be one that peers accept, or else a new one."""
     from cardwatch.trust.jws import PrivateKey
 
@@ -29,7 +29,7 @@ def read_or_generate(path: str = "") -> "PrivateKey":
         key = PrivateKey.parse(text)
     except CardwatchError as error:
         raise CardwatchError(f"{path}: {error}; with no key file, a new key is made", *error.steps) from None
-    if fault := key_fault(key.secret):
+    if fault := key_fault(key.secret, now):
         raise CardwatchError(f"{path}: the key {fault}; with no key file, a new key is made")
     return key
 

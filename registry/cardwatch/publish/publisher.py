@@ -22,7 +22,6 @@ from cardwatch.settings.home import Home
 from cardwatch.store import Store
 from cardwatch.store.agents import OWNED, Agent, one_line
 from cardwatch.store.owned import Publication
-from cardwatch.store.owned_extras import serve_afterwards
 from cardwatch.system.log import emit
 from cardwatch.system.users import ENGINE, operator
 from cardwatch.trust.verdict import Trust
@@ -119,11 +118,10 @@ class Publisher:
         if keys and contract.card.dialect == Dialect.PEER_CARD:
             raise Refused(UNSIGNABLE_DIALECT)
         served = render(state, lambda revision: contract_of(revision).card, keys)
-        self.store.owned.serve(agent.id, served)
         # Replicas hold the card for after a timed degrade in advance, so that it ends with no engine too.
         lasting = replace(state, degrades={by: each for by, each in state.degrades.items() if not each.until})
         afterwards = render(lasting, lambda revision: contract_of(revision).card, keys) if lasting != state else {}
-        serve_afterwards(self.store.database, agent.id, afterwards)
+        self.store.owned.serve(agent.id, served, afterwards)
         if state.unsigned:
             state.unsigned = ""
             self.mirror(editing, "publish-failed", None)
@@ -271,6 +269,5 @@ class Publisher:
         with self.store.transaction():
             editing = Editing(*self.load(name), self.store.now())
             self.leave_web_root(editing)
-            serve_afterwards(self.store.database, editing.agent.id, {})
             self.store.owned.forget(editing.agent.id)
             remove_agent(self.store, editing.agent)

@@ -85,7 +85,7 @@ def _key_problems(publisher: Publisher, name: str, state: OwnedState) -> Iterato
     if lost := [kid for kid, secret in secrets.items() if not secret]:
         effect = "the others sign alone" if len(lost) < len(state.keys) else "not even a degrade can be published"
         yield Note(f"the key {listing(lost)} cannot be read, so {effect}")
-    if state.keys and (fault := key_fault(secrets[state.keys[0].kid] or {})):
+    if state.keys and (fault := key_fault(secrets[state.keys[0].kid] or {}, publisher.store.now())):
         yield Note(f"peers refuse its key, which {fault}", (Do("keys rotate", name),))
 
 

@@ -20,7 +20,6 @@ from cardwatch.publish.enforcement import Tally, load_tallies, save_tallies, sta
 from cardwatch.publish.phases import Phases, mounted_below
 from cardwatch.publish.state import OwnedState
 from cardwatch.store import Store
-from cardwatch.store.owned_extras import served_afterwards
 from cardwatch.system.open_files import files_for_a_port
 
 PATH = "/.cardwatch/published"
@@ -155,7 +154,7 @@ class Replicas:
         agent_id = store.agents.get(name).id
         contract = store.revisions.load(agent_id, state.contracts[-1])
         assert contract
-        served, afterwards = store.owned.served(name), served_afterwards(store.database, agent_id)
+        served, afterwards = store.owned.served(name), store.owned.served_afterwards(agent_id)
         return Phases(name, state, contract.card, served, afterwards, self._neighbours(state))
 
     def _neighbours(self, state: OwnedState) -> list[str]:

@@ -43,5 +43,5 @@ def run_card_timers(publisher: Publisher, name: str) -> None:
         if reason := _due(_key_events(state, rotation), now):
             state.keys = [each for each in state.keys if not each.signs_until or each.signs_until > now]
             if state.keys[0].created + rotation <= now:
-                publisher.add_key(editing, read_or_generate())
+                publisher.add_key(editing, read_or_generate(now))
             publisher.sign_and_write(editing, "timer", reason, ENGINE)

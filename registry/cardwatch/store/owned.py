@@ -35,7 +35,7 @@ class Owned(Table):
 
     def forget(self, agent_id: int) -> None:
         with self._db.transaction():
-            self.serve(agent_id, {})
+            self.serve(agent_id, {}, {})
             self._db.write("DELETE FROM owned WHERE agent_id = ?", agent_id)
             self._db.advance("owned")
 
@@ -47,8 +47,16 @@ class Owned(Table):
         """Bodies by their path below the card's base URL."""
         return dict(self._db.rows("SELECT path, body FROM served JOIN agents ON id = agent_id WHERE name = ?", name))
 
-    def serve(self, agent_id: int, bodies: Mapping[str, bytes]) -> None:
+    def served_afterwards(self, agent_id: int) -> dict[str, bytes]:
+        """The bodies for after a timed degrade; empty if there is none."""
+        return {path: body.encode() for path, body in (self._db.setting(f"afterwards {agent_id}") or {}).items()}
+
+    def serve(self, agent_id: int, bodies: Mapping[str, bytes], afterwards: Mapping[str, bytes]) -> None:
         with self._db.transaction():
+            if afterwards:
+                self._db.set_setting(f"afterwards {agent_id}", {at: body.decode() for at, body in afterwards.items()})
+            else:
+                self._db.write("DELETE FROM meta WHERE key = ?", f"afterwards {agent_id}")
             self._db.write("DELETE FROM served WHERE agent_id = ?", agent_id)
             self._db.write_many("INSERT INTO served VALUES (?, ?, ?)", [(agent_id, *item) for item in bodies.items()])
             self._db.advance("served")
@@ -56,6 +64,14 @@ class Owned(Table):
     def serial(self) -> int:
         """Goes up whenever anything served changes."""
         return self._db.setting("served") or 0
+
+    def peers_polled_at(self, url: str) -> list[int]:
+        """Those that would become this card if it were owned."""
+        return [id_ for (id_,) in self._db.rows("SELECT agent_id FROM polls WHERE url = ? ORDER BY agent_id", url)]
+
+    def stop_polling(self, agent_id: int) -> None:
+        """For a peer that becomes ours. A poll that is under way then finds nothing to record against."""
+        self._db.write("DELETE FROM polls WHERE agent_id = ?", agent_id)
 
     def log(self, agent_id: int, publication: Publication) -> None:
         at, who, action, reason, revision = publication
