@@ -1,7 +1,9 @@
 """What is read of a request, and what reaches the app, message by message."""
 
 import asyncio
+import gzip
 import json
+import zlib
 
 import pytest
 from hypothesis import given, settings
@@ -22,7 +24,7 @@ class Wire:
             self.got.append(await receive())
         await send({"type": "http.response.start", "status": 200, "headers": []})
 
-    async def post(self, body, size=None, path="/rpc", kind="http", last=None):
+    async def post(self, body, size=None, path="/rpc", kind="http", last=None, headers=()):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()
         size = size or len(body) or 1
         chunks = [body[at : at + size] for at in range(0, len(body), size)]
@@ -37,7 +39,7 @@ class Wire:
         async def send(message):
             self.sent.append(message)
 
-        await self.published({"type": kind, "method": "POST", "path": path, "headers": []}, receive, send)
+        await self.published({"type": kind, "method": "POST", "path": path, "headers": headers}, receive, send)
         assert self.sent[0]["status"] != 200 or self.got == given
         return self.sent[0]["status"]
 
@@ -81,6 +83,23 @@ def test_neither_order_nor_chunks_nor_encoding_change_the_verdict(wire):
         assert status == 200 or not method or wire.reply == {"jsonrpc": "2.0", "id": 7, "error": refusal()["jsonrpc"]}
 
     check()
+
+
+@pytest.mark.parametrize(("name", "pack"), [(b"gzip", gzip.compress), (b"deflate", zlib.compress), (b"gzip", bytes)])
+async def test_a_compressed_call_is_judged_by_what_it_holds(wire, monkeypatch, name, pack):
+    async def post(document, **options):
+        return await wire.post(
+            pack(json.dumps(document).encode()), 20, headers=[(b"content-encoding", name)], **options
+        )
+
+    assert [await post(call()), await post(call(taskId="t"))] == [503, 200]
+    assert await post(call(taskId="t")["params"], path="/message:send") == 200
+    monkeypatch.setattr(calls, "MAX_HELD", 10_000)
+    assert await post(call(parts=["x" * 100_000], taskId="t")) == 503
+
+
+async def test_a_task_in_only_one_of_two_spellings_is_new_work(wire):
+    assert await wire.post(call(taskId="t", task_id="")) == await wire.post(call(taskId="", task_id="t")) == 503
 
 
 async def test_a_batch_with_new_work_is_refused_whole(wire):

@@ -19,6 +19,13 @@ def without_headers(message: Scope, *names: bytes) -> dict[str, Any]:
     return {**message, "headers": [each for each in message.get("headers", ()) if each[0].lower() not in names]}
 
 
+def for_a_plain_answer(scope: Scope) -> dict[str, Any]:
+    """A request whose answer is whole, uncompressed and in body messages, so that it can be edited."""
+    return without_headers(scope, b"accept-encoding", b"if-none-match", b"if-modified-since", b"range") | {
+        "extensions": {}
+    }
+
+
 def paths_of(scope: Scope) -> tuple[str, ...]:
     """The path below the mount point and then, if there is one, with it. Servers differ on which they pass."""
     # Routers take these spellings for the plain path, so they must not lead around us.

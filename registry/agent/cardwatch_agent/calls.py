@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from collections import deque
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +24,13 @@ _EARLY = 256 * 1024  # how far into an unfinished body we look for a reason to s
 _MOST_MEMBERS = 200  # of an unfinished object or array, as these are read in Python
 _ENVELOPE = {"jsonrpc", "id", "method", "params"}
 _GAP = re.compile(r"[\s,:]*")
+_OPERATION = re.compile(f"(/v1)?({'|'.join(SEND_PATHS + CARD_PATHS)})$")
 _decode = json.JSONDecoder().raw_decode
+
+
+def endpoint_of(path: str) -> str:
+    """The path without the REST operation at its end."""
+    return _OPERATION.sub("", path)
 
 
 def _object(parent: Any, *names: str) -> dict[str, Any]:
@@ -38,8 +45,13 @@ def _message(params: Any) -> dict[str, Any]:
 
 def _continues_a_task(params: Any) -> bool:
     message = _message(params)
-    task = message.get("taskId", message.get("task_id"))
-    return isinstance(task, str) and task != ""
+    tasks = [message[name] for name in ("taskId", "task_id") if name in message]  # servers differ on which wins
+    return bool(tasks) and all(isinstance(each, str) and each for each in tasks)
+
+
+def _is_for(params: Any, tenants: frozenset[str]) -> bool:
+    tenant = params.get("tenant") if isinstance(params, dict) else None
+    return not (tenants and tenant and isinstance(tenant, str)) or tenant in tenants
 
 
 def _skills(params: Any) -> set[str]:
@@ -55,15 +67,16 @@ class Asked:
     batch: bool = False
 
 
-def _asked(document: Any, rest: bool) -> Asked:
+def _asked(document: Any, rest: bool, tenants: frozenset[str]) -> Asked:
     if rest:
-        return Asked([] if _continues_a_task(document) else [_skills(document)])
+        return Asked([_skills(document)] if _is_for(document, tenants) and not _continues_a_task(document) else [])
     batch = isinstance(document, list)
     calls = [each for each in (document if batch else [document]) if isinstance(each, dict)]
-    sends = [each.get("params") for each in calls if each.get("method") in SEND_METHODS]
+    ours = [each for each in calls if _is_for(each.get("params"), tenants)]
+    sends = [each.get("params") for each in ours if each.get("method") in SEND_METHODS]
     return Asked(
         [_skills(params) for params in sends if not _continues_a_task(params)],
-        any(each.get("method") in CARD_METHODS for each in calls),
+        any(each.get("method") in CARD_METHODS for each in ours),
         [each["id"] if isinstance(each["id"], (str, int, float)) else None for each in calls if "id" in each],
         batch,
     )
@@ -110,22 +123,32 @@ def _needs_no_more(body: bytearray, rest: bool) -> bool:
 class HeldBody:
     """Reads ahead of the app, and then gives it the very same messages."""
 
-    def __init__(self, receive: Receive) -> None:
+    def __init__(self, receive: Receive, encoding: bytes) -> None:
         self._receive = receive
+        packed = encoding.strip().lower() in (b"gzip", b"x-gzip", b"deflate")  # Express unpacks these by default
+        self._unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32) if packed else None
         self._held: deque[Scope] = deque()
 
     async def receive(self) -> Scope:
         return self._held.popleft() if self._held else await self._receive()
 
+    def _plain(self, chunk: bytes, most: int) -> bytes:
+        try:
+            return self._unpacker.decompress(chunk, most) if self._unpacker else chunk
+        except zlib.error:  # an app that ignores the header may yet read it
+            self._unpacker = None
+            return chunk
+
     async def _read(self, rest: bool) -> tuple[bytearray, bool]:
         """The body so far, and whether it was cut short by its size."""
-        body, look_at = bytearray(), 4
-        while len(body) + 256 * len(self._held) < MAX_HELD:  # a message takes room too
+        body, look_at, held = bytearray(), 4, 0
+        while max(held, len(body)) < MAX_HELD:
             message = await self._receive()
             self._held.append(message)
-            body += message.get("body", b"")
+            held += len(chunk := message.get("body", b"")) + 256  # a message takes room too
+            body += self._plain(chunk, MAX_HELD - len(body))
             if not message.get("more_body"):
-                return body, False
+                return body, len(body) >= MAX_HELD
             if look_at <= len(body):
                 if _needs_no_more(body[:_EARLY], rest):
                     return body, False
@@ -133,11 +156,12 @@ class HeldBody:
                 look_at = MAX_HELD if len(body) >= _EARLY else len(body) + len(body) // 8 + 1
         return body, True
 
-    async def asked(self, rest: bool) -> Asked:
+    async def asked(self, rest: bool, tenants: frozenset[str]) -> Asked:
+        """With `tenants`, a call that names another tenant asks for nothing."""
         body, cut = await self._read(rest)
         if self._held[-1]["type"] != "http.request":  # the caller has left
             return Asked([])
         document, _ = _beginning(_text(body))
         if cut and isinstance(document, dict) and _message(document.get("params")):
             document.setdefault("method", SEND_METHODS[0])  # it is yet to come, and only a send holds a message
-        return _asked(document, rest)
+        return _asked(document, rest, tenants)

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from cardwatch_agent.asgi import App, Receive, Scope, Send, without_headers
+from cardwatch_agent.asgi import App, Receive, Scope, Send, for_a_plain_answer, without_headers
 
 MAX_CARD = 8 * 1024 * 1024
 
@@ -59,6 +59,4 @@ async def without_skills(app: App, scope: Scope, receive: Receive, send: Send, s
             start = None
         await send(message)
 
-    # The answer has to be whole and plain to be edited.
-    plain = without_headers(scope, b"accept-encoding", b"if-none-match", b"if-modified-since", b"range")
-    await app(plain | {"extensions": {}}, receive, edit)
+    await app(for_a_plain_answer(scope), receive, edit)

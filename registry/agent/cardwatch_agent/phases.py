@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cardwatch_agent.asgi import Headers
+from cardwatch_agent.calls import endpoint_of
 from cardwatch_agent.wire import JsonObject, end_of, items, member, number
 
 _HEADER = re.compile(r"[a-z0-9-]+:[!-~]([ -~]*[!-~])?")
@@ -17,6 +18,7 @@ class Document:
     body: bytes
     etag: bytes
     headers: Headers
+    key_set: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,9 @@ class Refusal:
 @dataclass(frozen=True)
 class Admission:
     under: tuple[str, ...]  # each ends in a slash
+    at: tuple[str, ...]  # likewise
     spared: tuple[str, ...]  # likewise
+    tenants: frozenset[str]  # empty if every tenant is ours
     unavailable: Refusal | None
     withdrawn: Refusal | None
     limit: Refusal | None
@@ -44,7 +48,16 @@ class Admission:
         """The paths are the spellings of one request's."""
         spellings = [f"{path}/" for path in paths]
         spared = any(each.startswith(self.spared) for each in spellings)
-        return not spared and any(each.startswith(self.under) for each in spellings)
+        inside = any(each.startswith(self.under) for each in spellings)
+        return not spared and (inside or any(f"{endpoint_of(path)}/" in self.at for path in paths))
+
+    def tenant_in(self, paths: Sequence[str]) -> str:
+        """The tenant that a REST path names, as one step between an endpoint and the operation."""
+        below = [endpoint_of(path) for path in paths if endpoint_of(path) != path]
+        if not self.tenants or any(f"{each}/" in self.under for each in below):
+            return ""
+        steps = (each.rpartition("/") for each in below)
+        return next((last for above, _, last in steps if f"{above}/" in (*self.under, *self.at)), "")
 
 
 @dataclass(frozen=True)
@@ -79,7 +92,7 @@ def _document(stated: JsonObject) -> Document:
     etag = _header("etag", stated.get("etag"))
     headers = {name.lower(): value for name, value in member(stated, "headers", dict, {}).items()}
     others = [_header(name, value) for name, value in headers.items() if name not in _SET_HERE]
-    return Document(member(stated, "body", str).encode(), etag[1], [etag, *others])
+    return Document(member(stated, "body", str).encode(), etag[1], others, member(stated, "key_set", bool, False))
 
 
 def _refusal(admission: JsonObject, kind: str) -> Refusal | None:
@@ -100,10 +113,13 @@ def _admission(stated: JsonObject) -> Admission | None:
     per_minute, burst = (number(stated["limit"], name) if limit else 1 for name in ("per_minute", "burst"))
     if not per_minute or burst < 1:
         raise ValueError("a limit must admit some calls")
-    under = tuple(path.rstrip("/") + "/" for path in items(stated, "under", str))
-    spared = tuple(path.rstrip("/") + "/" for path in (items(stated, "except", str) if stated.get("except") else ()))
+    stated = {"at": [], "except": [], "tenants": []} | {name: each for name, each in stated.items() if each is not None}
+    under, at, spared = (
+        tuple(path.rstrip("/") + "/" for path in items(stated, name, str)) for name in ("under", "at", "except")
+    )
+    tenants = frozenset(items(stated, "tenants", str))
     skills = frozenset(items(stated["withdrawn"], "skills", str) if withdrawn else ())
-    return Admission(under, spared, unavailable, withdrawn, limit, skills, per_minute / 60, burst)
+    return Admission(under, at, spared, tenants, unavailable, withdrawn, limit, skills, per_minute / 60, burst)
 
 
 def _phase(stated: JsonObject) -> Phase:

@@ -18,16 +18,16 @@ from cardwatch_agent.cache import Cache
 from cardwatch_agent.calls import CARD_PATHS, SEND_PATHS, Asked, HeldBody
 from cardwatch_agent.extended import without_skills
 from cardwatch_agent.follower import Follower, engine_url
+from cardwatch_agent.key_set import with_the_apps_keys
 from cardwatch_agent.phases import Admission, Document, Publication, Refusal, read_publication
 from cardwatch_agent.wire import JsonObject
 
 log = logging.getLogger("cardwatch_agent")
 
-_SOURCE = b"cardwatch-source"
+_SOURCE, _SERVED, _PATH = b"cardwatch-source", b"cardwatch-served", b"cardwatch-path"
 _LONGEST_SECRET = 1000
-_METHODS = b"GET, HEAD, OPTIONS"
 _PREFLIGHT = [
-    (b"access-control-allow-methods", _METHODS),
+    (b"access-control-allow-methods", b"GET, HEAD, OPTIONS"),
     (b"access-control-allow-headers", b"*, authorization"),
 ]
 
@@ -128,37 +128,44 @@ class Published:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         phase, paths = replica.answer.at(replica.now()), paths_of(scope)
-        document = phase.documents.get(paths[0]) or phase.documents.get(paths[-1])
+        document = (phase.documents.get(paths[0]) or phase.documents.get(paths[-1])) if _reads(scope) else None
         secret = header(scope, _SOURCE) if scope["method"] == "GET" else None
         if secret and replica.is_secret(secret):
-            replica.secret = secret
+            replica.secret, scope = secret, without_headers(scope, _SOURCE)
         elif document:
-            return await self._serve(document, scope, send)
-        if secret:
-            scope, send = without_headers(scope, _SOURCE), _as_source(send, paths[0])
-            if document:
-                return await self._app(scope, receive, send)
-        if phase.admission and phase.admission.covers(paths):
-            return await self._admit(phase.admission, paths[-1], scope, receive, send)
+            return await self._serve(document, scope, receive, send)
+        if secret:  # one that is not ours goes on, since it may be for another `Published` inside the app
+            send = _as_source(send, paths[0])
+        if phase.admission and phase.admission.covers(paths) and not document:
+            return await self._admit(phase.admission, paths, scope, receive, send)
         return await self._app(scope, receive, send)
 
-    async def _serve(self, document: Document, scope: Scope, send: Send) -> None:
-        method, headers = scope["method"], [*document.headers, (b"cardwatch-served", self._replica.version.encode())]
+    async def _serve(self, document: Document, scope: Scope, receive: Receive, send: Send) -> None:
+        method = scope["method"]
+        if document.key_set and method != "OPTIONS":
+            document = await with_the_apps_keys(document, self._app, scope, receive)
+        # Without `Vary`, a cache would answer the engine's request for the app's own card with this one.
+        headers = [*document.headers, (b"etag", document.etag), (b"vary", _SOURCE)]
+        headers.append((_SERVED, self._replica.version.encode()))
         held = [tag.strip().removeprefix(b"W/") for tag in (header(scope, b"if-none-match") or b"").split(b",")]
         if method == "OPTIONS":
             await respond(send, 204, headers + _PREFLIGHT)
-        elif method not in ("GET", "HEAD"):
-            await respond(send, 405, [headers[-1], (b"allow", _METHODS), (b"content-length", b"0")])
         elif document.etag in held or b"*" in held:
             await respond(send, 304, headers)
         else:
             headers.append((b"content-length", b"%d" % len(document.body)))
             await respond(send, 200, headers, document.body if method == "GET" else b"")
 
-    async def _admit(self, admission: Admission, path: str, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] == "POST":
-            body = HeldBody(receive)
-            asked, receive = await body.asked(rest=path.endswith(SEND_PATHS)), body.receive
+    async def _admit(
+        self, admission: Admission, paths: tuple[str, ...], scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        path, tenant = paths[-1], admission.tenant_in(paths)
+        if tenant and tenant not in admission.tenants:
+            asked = Asked([])
+        elif scope["method"] == "POST":
+            body = HeldBody(receive, header(scope, b"content-encoding") or b"")
+            tenants = frozenset() if tenant else admission.tenants  # the path's tenant wins over the body's
+            asked, receive = await body.asked(path.endswith(SEND_PATHS), tenants), body.receive
         else:
             asked = Asked([], extended_card=scope["method"] == "GET" and path.endswith(CARD_PATHS))
         if asked.new_work and (refused := self._refusal(admission, asked)):
@@ -190,19 +197,27 @@ class Published:
             (b"content-type", b"application/json"),
             (b"content-length", b"%d" % len(body)),
             (b"retry-after", b"%d" % max(1, math.ceil(seconds))),
-            (b"cardwatch-served", self._replica.version.encode()),
+            (_SERVED, self._replica.version.encode()),
         ]
         await respond(send, refusal.status, headers, body)
+
+
+def _reads(scope: Scope) -> bool:
+    """Whether it is a GET or a HEAD, or a preflight of one. The card's path may be the agent's endpoint too."""
+    if scope["method"] == "OPTIONS":
+        return header(scope, b"access-control-request-method") in (None, b"GET", b"HEAD")
+    return scope["method"] in ("GET", "HEAD")
 
 
 def _as_source(send: Send, path: str) -> Send:
     """No cache may keep the app's own card for the public. The path shows the engine what a proxy made of it."""
 
     async def marked(message: Scope) -> None:
-        if message["type"] == "http.response.start":
+        names = (name for name, _ in message.get("headers", ()))
+        if message["type"] == "http.response.start" and {_SERVED, _PATH}.isdisjoint(names):  # of an inner `Published`
             message = without_headers(message, b"cache-control")
             seen = quote(path or "/", errors="replace").encode()
-            message["headers"] += [(b"cache-control", b"private, no-store"), (b"cardwatch-path", seen)]
+            message["headers"] += [(b"cache-control", b"private, no-store"), (_PATH, seen)]
         await send(message)
 
     return marked

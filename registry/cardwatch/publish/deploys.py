@@ -106,7 +106,8 @@ def _report_breaks(publisher: Publisher, editing: Editing, deploy: Deploy) -> No
 
 
 def _note_reading(publisher: Publisher, editing: Editing, proposal: Proposal) -> None:
-    editing.state.source_misses, editing.state.app_path = 0, proposal.app_path
+    # A deploy that loses `Published` unsigns the card, and the read-back has to go on looking there to say so.
+    editing.state.source_misses, editing.state.app_path = 0, proposal.app_path or editing.state.app_path
     publisher.mirror(editing, CARD_UNREADABLE, None)
 
 
@@ -133,7 +134,7 @@ def _settle_change(publisher: Publisher, editing: Editing, deploy: Deploy) -> No
 def settle_deploy(publisher: Publisher, history: History, proposal: Proposal, deploy: Deploy | None) -> None:
     """`deploy` is None if the agent's card is as published."""
     name, was = history.name, history.state
-    if not (deploy or was.draft or was.source_misses or was.app_path != proposal.app_path):
+    if not (deploy or was.draft or was.source_misses or proposal.app_path not in ("", was.app_path)):
         return
     with publisher.store.transaction():
         with publisher.edit(name) as editing:

@@ -1,13 +1,13 @@
 """What `Published` is told of one card: for each stretch of time, the documents to serve and the calls to refuse."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cardwatch.cards.document import JsonObject
 from cardwatch.cards.model import Card
-from cardwatch.cards.urls import origin_of, split
-from cardwatch.net.addresses import CARD_PATH, OLD_CARD_PATH, card_url
+from cardwatch.net.addresses import CARD_PATH, KEYS_PATH, OLD_CARD_PATH
 from cardwatch.publish.endpoint import Document, Headers, sunset_headers
+from cardwatch.publish.layout import base_path, card_path, coverage
 from cardwatch.publish.patches import combined, effective
 from cardwatch.publish.render import successor_url
 from cardwatch.publish.state import Degrade, OwnedState
@@ -37,65 +37,39 @@ def _refusal(status: int, name: str, what: str, degrade: Degrade) -> JsonObject:
     }
 
 
-def _card_path(state: OwnedState) -> str:
-    """As the app sees it."""
-    url = state.publishing.url
-    return state.app_path or (split(card_url(url)).path if url else CARD_PATH)
-
-
-def _base_of(state: OwnedState) -> str:
-    path = _card_path(state)
-    return path.rpartition("/.well-known/" if "/.well-known/" in path else "/")[0]
-
-
-def mounted_below(state: OwnedState, others: Iterable[OwnedState]) -> list[str]:
-    """The base paths of our other agents that live inside this one's, as when one is at the root of the app."""
-    home, base = state.publishing.app or state.publishing.url, _base_of(state)
-    addresses = ((each.publishing.app or each.publishing.url, each) for each in others)
-    bases = {_base_of(each) for address, each in addresses if address and origin_of(address) == origin_of(home)}
-    return sorted(each for each in bases if each.startswith(f"{base}/"))
-
-
 @dataclass(frozen=True)
 class Phases:
     name: str
     state: OwnedState
     contract: Card
+    old_majors: list[Card]
     served: Mapping[str, bytes]
     afterwards: Mapping[str, bytes]  # what is served once a timed degrade has ended
     neighbours: list[str]  # the base paths of other agents below this one's
-
-    @property
-    def _base(self) -> str:
-        return _base_of(self.state)
 
     @property
     def shares_a_limit(self) -> bool:
         return any(each.calls_per_minute for each in self.state.degrades.values())
 
     def _document(self, path: str, body: bytes) -> JsonObject:
-        document, paths = Document(body, headers_for(self.state, path)), [self._base + path]
+        base = base_path(self.state)
+        document, paths = Document(body, headers_for(self.state, path)), [base + path]
         if path.endswith(CARD_PATH):
-            paths.append(self._base + path.removesuffix(CARD_PATH) + OLD_CARD_PATH)
+            paths.append(base + path.removesuffix(CARD_PATH) + OLD_CARD_PATH)
         if path == CARD_PATH:
-            paths.append(_card_path(self.state).rstrip("/") or "/")
+            paths.append(card_path(self.state).rstrip("/"))
         return {
             "paths": list(dict.fromkeys(paths)),
             "body": body.decode(),
             "etag": document.etag.decode(),
             "headers": {name.decode(): value.decode() for name, value in document.full},
+            "key_set": path.endswith(KEYS_PATH),
         }
 
     def _admission(self, degrade: Degrade, replicas: int) -> JsonObject:
         now, name = effective(self.contract, degrade), self.contract.name[:100] or self.name
-        # An endpoint may lie outside the card's base. One at the root would take in every other agent of the app.
-        endpoints = [
-            path for each in self.contract.endpoints if (path := split(each.url).path.rstrip("/")).startswith("/")
-        ]
-        admission: JsonObject = {"under": list(dict.fromkeys([self._base or "/", *endpoints]))}
-        admission["except"] = [
-            base for base in self.neighbours if not any(f"{path}/".startswith(f"{base}/") for path in endpoints)
-        ]
+        endpoints = [each for card in (self.contract, *self.old_majors) for each in card.endpoints]
+        admission = coverage(self.state, endpoints, self.neighbours)
         if now.unavailable:
             admission["unavailable"] = _refusal(503, "UNAVAILABLE", f"{name} is unavailable", degrade)
         if degrade.skills:

@@ -17,7 +17,8 @@ from cardwatch.cards.urls import as_ip
 from cardwatch.errors import StoreError
 from cardwatch.publish.endpoint import Receive, Scope, Send
 from cardwatch.publish.enforcement import Tally, load_tallies, save_tallies, stamp_of
-from cardwatch.publish.phases import Phases, mounted_below
+from cardwatch.publish.layout import mounted_below
+from cardwatch.publish.phases import Phases
 from cardwatch.publish.state import OwnedState
 from cardwatch.store import Store
 from cardwatch.system.open_files import files_for_a_port
@@ -126,7 +127,7 @@ class _Followed:
 
 
 def _told_of(state: OwnedState) -> object:
-    return stamp_of(state), state.contracts, state.app_path, state.source_sha256, state.publishing.url
+    return stamp_of(state), state.contracts, state.old_majors, state.app_path, state.source_sha256, state.publishing
 
 
 async def _hung_up(receive: Receive) -> None:
@@ -152,10 +153,10 @@ class Replicas:
     def _phases(self, name: str) -> Phases:
         store, state = self._store, self._states[name]
         agent_id = store.agents.get(name).id
-        contract = store.revisions.load(agent_id, state.contracts[-1])
-        assert contract
+        revisions = state.contracts[-1], *(each.revision for each in state.old_majors.values())
+        contract, *old = (found.card for each in revisions if (found := store.revisions.load(agent_id, each)))
         served, afterwards = store.owned.served(name), store.owned.served_afterwards(agent_id)
-        return Phases(name, state, contract.card, served, afterwards, self._neighbours(state))
+        return Phases(name, state, contract, old, served, afterwards, self._neighbours(state))
 
     def _neighbours(self, state: OwnedState) -> list[str]:
         return mounted_below(state, self._states.values()) if state.degrades else []

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 
 from cardwatch.cards.document import Json, parse_json
 from cardwatch.cards.reader import read_document
@@ -55,10 +56,17 @@ async def _finds_keys(fetcher: Fetcher, state: OwnedState) -> bool:
 
 
 async def at_public_address(fetcher: Fetcher, state: OwnedState, access: Access) -> Sighting:
-    """Through any cache on the way, as a caller would."""
+    """Through any cache on the way, as a caller would. Only then is a `Published` there asked what path it saw."""
+    sighting = await _look(fetcher, state, access, {})
+    settled = sighting.ours or (state.publishing.to and sighting.digest == state.recent_digests[-1])
+    if settled or not (sighting.digest or sighting.absent):
+        return sighting
+    return replace(sighting, app_path=(await _look(fetcher, state, access, {SOURCE_HEADER: NO_SECRET})).app_path)
+
+
+async def _look(fetcher: Fetcher, state: OwnedState, access: Access, headers: dict[str, str]) -> Sighting:
     app_path = ""
     try:
-        headers = {SOURCE_HEADER: NO_SECRET}
         reply = await fetcher.request("GET", public_card_url(state), access, headers=headers, time_limit=_TIME_LIMIT)
         app_path = app_path_in(reply)
         reply.ensure_success()

@@ -1,0 +1,40 @@
+"""Keeps the app's own keys in the key set that is served at their path. Push notifications are verified with them."""
+
+import contextlib
+import hashlib
+import json
+from typing import Any
+
+from cardwatch_agent.asgi import App, Receive, Scope, for_a_plain_answer, without_headers
+from cardwatch_agent.phases import Document
+
+MAX_KEY_SET = 1024 * 1024
+
+
+async def _keys_of(app: App, scope: Scope, receive: Receive) -> Any:
+    status, body = 0, bytearray()
+
+    async def keep(message: Scope) -> None:
+        nonlocal status
+        status = message.get("status", status)
+        body.extend(message.get("body", b"")[: MAX_KEY_SET - len(body)])
+
+    # The answer will be public, so the app is asked as anyone would ask it.
+    await app(
+        without_headers(for_a_plain_answer(scope), b"authorization", b"cookie") | {"method": "GET"}, receive, keep
+    )
+    return json.loads(body)["keys"] if status == 200 else []
+
+
+def _identity(key: dict[str, Any]) -> list[Any]:
+    return [key.get(name) for name in ("kid", "x", "n")]
+
+
+async def with_the_apps_keys(document: Document, app: App, scope: Scope, receive: Receive) -> Document:
+    with contextlib.suppress(Exception):  # whatever the app does, the card's keys are served
+        if theirs := await _keys_of(app, scope, receive):
+            listed = list(map(_identity, theirs))
+            ours = [key for key in json.loads(document.body)["keys"] if _identity(key) not in listed]
+            body = json.dumps({"keys": theirs + ours}, separators=(",", ":")).encode()
+            return Document(body, b'"%s"' % hashlib.sha256(body).hexdigest()[:32].encode(), document.headers)
+    return document
