@@ -1,6 +1,7 @@
 """An engine that is dead, slow or talks nonsense, and processes that restart or fork."""
 
 import asyncio
+import errno
 import json
 import os
 import socket
@@ -136,6 +137,24 @@ async def test_a_cache_folder_that_cannot_be_written(engine, replica, tmp_path, 
     eventually(lambda: len({each["replica"] for each in engine.polls if each["version"] == engine.version}) == 2)
     engine.kill()
     assert await state(replica()) == (WELL, 200)  # from the temporary folder
+
+
+async def test_a_full_disk_brings_back_no_old_degrade_and_the_answer_is_kept_once_there_is_room(
+    engine, replica, tmp_path, monkeypatch
+):
+    def no_room(**_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(follower, "WAIT", 1)
+    await state(replica(cache_dir=tmp_path))
+    engine.publish(phase(DEGRADED, unavailable=refusal()))
+    with monkeypatch.context() as full:
+        full.setattr(tempfile, "mkstemp", no_room)
+        engine.publish(phase(WELL))
+        assert not list(tmp_path.iterdir())
+    eventually(lambda: any(b"well" in each.read_bytes() for each in tmp_path.glob("[0-9a-f]" * 32)))
+    engine.kill()
+    assert await state(replica(cache_dir=tmp_path)) == (WELL, 200)
 
 
 FORKS = """

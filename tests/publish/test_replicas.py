@@ -1,6 +1,7 @@
 """Which replicas the engine believes, and what they are told to stop."""
 
 import itertools
+from ipaddress import ip_address
 
 import pytest
 from starlette.applications import Starlette
@@ -11,7 +12,7 @@ from cardwatch_agent import Published
 from tests.publish.test_live_agent import Deployment, send
 from tests.support.cards import card_v1
 from tests.support.commands import eventually
-from tests.support.owning import serving
+from tests.support.owning import running_engine, serving
 
 
 @pytest.fixture
@@ -57,8 +58,8 @@ def test_claimed_replicas_change_no_count_and_starve_no_real_one(cardwatch, regi
 
 
 @pytest.mark.parametrize("header", ["x-forwarded-for", "forwarded"])
-def test_a_claim_through_a_proxy_does_not_make_a_card_from_a_file_enforced(desk, registry, engine, http, header):
-    desk.own()
+def test_a_claim_through_a_proxy_does_not_make_a_card_from_a_file_enforced(desk, registry, engine, http, site, header):
+    desk.own(card_v1(endpoint=f"{site.url}/rpc"))
     desk.cardwatch("degrade", "desk")
     claim(http, engine, 1, headers={header: "192.0.2.1"})
     found = eventually(lambda: (found := registry.owned.enforcement()["desk"]).unverified and found)
@@ -66,15 +67,50 @@ def test_a_claim_through_a_proxy_does_not_make_a_card_from_a_file_enforced(desk,
     assert "1 unverified replica not counted" in found.detail
 
 
-def test_a_card_with_a_grpc_endpoint_is_only_partly_enforced(desk, registry, engine, http):
+def test_a_replica_of_a_card_from_a_file_is_verified_at_the_cards_endpoint(
+    desk, registry, engine, balanced, http, monkeypatch
+):
+    monkeypatch.setattr(replicas, "as_ip", lambda _: ip_address("10.0.0.7"))  # all come from a private network
+    desk.own(card_v1(endpoint=f"{balanced.url}/rpc"))
+    desk.cardwatch("degrade", "desk")
+    claim(http, engine, 1)
+    found = eventually(lambda: (found := registry.owned.enforcement()["desk"]).unverified and found)
+    assert (found.state, found.replicas) == ("advertised", 0)
+    assert [send(http, f"{balanced.url}/rpc").status_code for _ in range(3)] == [503] * 3
+    found = eventually(lambda: (found := registry.owned.enforcement()["desk"]).enforcing == 3 and found)
+    assert (found.state, found.replicas) == ("enforced", 3)
+
+
+def test_after_a_restart_the_first_replica_back_does_not_pass_for_all(desk, registry, home, http, monkeypatch):
+    def found():
+        return registry.owned.enforcement()["desk"]
+
+    desk.own()
+    with running_engine(home) as engine:
+        for number in range(3):
+            claim(http, engine, number)
+        eventually(lambda: found().replicas == 3)
+    desk.cardwatch("degrade", "desk")
+    with running_engine(home) as engine:
+        claim(http, engine, 0)
+        eventually(lambda: found().enforcing)
+        assert (found().state, found().replicas) == ("partly enforced", 3)
+    monkeypatch.setattr(replicas, "_BACK_WITHIN", 0)
+    with running_engine(home) as engine:
+        claim(http, engine, 0)
+        eventually(lambda: found().state == "enforced")
+
+
+@pytest.mark.parametrize(("url", "binding"), [("ferries.test:443", "gRPC"), ("wss://ferries.test/a2a", "WebSocket")])
+def test_a_card_with_another_binding_is_only_partly_enforced(desk, registry, engine, http, url, binding):
     card = card_v1()
-    card["supportedInterfaces"].append({"url": "ferries.test:443", "protocolBinding": "GRPC", "protocolVersion": "1.0"})
+    card["supportedInterfaces"].append({"url": url, "protocolBinding": binding.upper(), "protocolVersion": "1.0"})
     desk.own(card)
     desk.cardwatch("degrade", "desk")
     claim(http, engine, 1)
     found = eventually(lambda: (found := registry.owned.enforcement()["desk"]).enforcing and found)
-    assert found.state == "partly enforced" and "gRPC" in found.detail
-    assert "gRPC will not be stopped" in desk.cardwatch("degrade", "desk", "--dry-run").err
+    assert found.state == "partly enforced" and binding in found.detail
+    assert f"{binding} will not be stopped" in desk.cardwatch("degrade", "desk", "--dry-run").err
 
 
 def test_a_degrade_at_the_root_spares_our_agent_that_is_mounted_below(cardwatch, engine, http, tmp_path):

@@ -113,6 +113,26 @@ def test_a_degrade_of_ours_holds_though_it_cannot_be_signed(told, cardwatch, reg
     assert told() == {"unavailable": "desk"}
 
 
+async def test_guards_are_answered_before_every_card_has_been_read(peer, cardwatch, registry, tmp_path, monkeypatch):
+    await asyncio.to_thread(cardwatch, "own", save(tmp_path / "desk.json", card(STANDBY)), "--name", "desk")
+    await asyncio.to_thread(cardwatch, "degrade", "desk", code=None)
+    await asyncio.to_thread(peer.start, card())
+    monkeypatch.setattr("cardwatch.engine.route_table._AGENTS_IN_A_STEP", 1)
+    table = RouteTable(registry.store, lambda: None)
+    await (await table.follow_claims())
+
+    async def news(version):
+        await table.follow_routes()
+        return sorted(each["peer"] for each in json.loads(table.news_for(version) or b'{"routes": []}')["routes"])
+
+    assert await news("") == await news("earlier") == ["desk"]
+    await asyncio.to_thread(peer.serve, card(available=False))
+    assert (await news(""), await news("earlier")) == (["desk"], [])  # that guard may know of a peer's stop
+    partial = table.answer[0]
+    await (await table.follow_claims())
+    assert await news(partial) == await news("earlier") == ["desk", "ferries"]
+
+
 def test_a_change_reads_only_the_cards_of_that_peer(peer, told, registry, site, monkeypatch):
     registry.peers.add(site.put(card(STANDBY, available=False), "/other.json"), "other")
     peer.start(card())

@@ -46,14 +46,19 @@ class Cache:
                     found.append((status.st_mtime, file.read(most)))
         return max(found)[1] if found else None
 
-    def write(self, content: bytes) -> None:
+    def write(self, content: bytes) -> bool:
+        """What cannot be replaced is removed: it would bring back an old degrade, and a full disk may gain the room."""
         for path in self._files:
-            with contextlib.suppress(OSError):
-                _replace(path, content)
-                return
+            for _ in range(2):
+                with contextlib.suppress(OSError):
+                    _replace(path, content)
+                    return True
+                with contextlib.suppress(OSError):
+                    path.unlink()
         if not self._warned:
             self._warned = True
             log.warning("The published card cannot be kept for a restart: give Published a writable cache_dir.")
+        return False
 
 
 def _replace(path: Path, content: bytes) -> None:

@@ -28,6 +28,7 @@ START_WAIT = 1.0
 FIRST_RETRY, LAST_RETRY = 0.2, 5.0
 REPORT_EVERY = 0.5
 MAX_ANSWER = 16 * 1024 * 1024
+_REFUSED = "it refuses the token"
 _VERSION = re.compile(r"[A-Za-z0-9._-]{1,64}")
 
 
@@ -52,7 +53,7 @@ class Follower(ABC, Generic[T]):
         self.url, self.answer, self.version = url, nothing, ""
         self.skew = 0.0  # the engine's clock less ours
         self._headers, self._cache = headers, cache
-        self._stopped = False
+        self._stopped, self._unsaved = False, b""
         self.begin_process()
         _followers.add(self)
 
@@ -148,26 +149,27 @@ class Follower(ABC, Generic[T]):
     async def _poll(self, transport: httpx.AsyncHTTPTransport, wait: int) -> None:
         reply = await self.exchange(transport, "GET", self.url, wait, params=self.query() | {"wait": wait})
         if reply.status not in (200, 204):
-            raise ValueError("it refuses the token" if reply.status in (401, 403) else f"HTTP {reply.status}")
+            raise ValueError(_REFUSED if reply.status in (401, 403) else f"HTTP {reply.status}")
         if "cardwatch-time" not in reply.headers:
             raise ValueError("the answer is not from a cardwatch engine")
         skew = number({"time": float(reply.headers["cardwatch-time"])}, "time") - time.time()
-        if reply.status == 204:
-            self.skew = skew
-            return
-        self._take(reply.body, skew)
-        if self._cache:
-            self._cache.write(b"%d\n%b" % (skew * 1000, reply.body))
+        if reply.status == 200:
+            self._take(reply.body, skew)
+            self._unsaved = reply.body
+        self.skew = skew
+        if self._cache and self._unsaved and self._cache.write(b"%d\n%b" % (skew * 1000, self._unsaved)):
+            self._unsaved = b""
 
     async def _keep_polling(self, transport: httpx.AsyncHTTPTransport) -> None:
-        wait, retry = 0, 0.0
+        wait, retry, logged = 0, 0.0, ""
         while True:
             began, version = time.monotonic(), self.version
             try:
                 await self._poll(transport, wait)
             except Exception as error:  # whatever the engine does, the agent goes on
-                if not retry:
-                    cause = str(error) or type(error).__name__
+                cause = str(error) or type(error).__name__
+                if not retry or logged != cause == _REFUSED:  # an outage must not hide that, which will not pass
+                    logged = cause
                     log.warning("cardwatch has no answer from %s (%s). %s", self.url, cause, self.meanwhile())
                 wait, retry = 0, min(2 * retry or FIRST_RETRY, LAST_RETRY)
                 pause = random.uniform(retry / 2, retry)

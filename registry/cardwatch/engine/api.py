@@ -121,15 +121,11 @@ class Api:
             raise _Refusal(401, "the token is missing, unknown or revoked")
         return token
 
-    def _news(self, version: str) -> bytes:
-        answer = self.routes.answer
-        return answer[1] if answer and answer[0] != version else b""
-
     async def _hold(self, scope: Scope, receive: Receive, version: str, seconds: int) -> None:
         """Until the routes change, the time is up or the guard has gone. A revoked token ends it with a refusal."""
         gone, deadline = asyncio.create_task(_hang_up(receive)), time.monotonic() + seconds
         try:
-            while not (self._news(version) or gone.done() or self._closing or time.monotonic() >= deadline):
+            while not (self.routes.news_for(version) or gone.done() or self._closing or time.monotonic() >= deadline):
                 woken = asyncio.get_running_loop().create_future()
                 self._waiting.add(woken)
                 try:
@@ -148,7 +144,7 @@ class Api:
         if not (wait.isascii() and wait.isdecimal() and len(wait) < 10):
             raise _Refusal(400, "`wait` must be a whole number of seconds")
         seconds = min(int(wait), _LONGEST_WAIT) if self.routes.answer else 2
-        if self._news(version) or not seconds:
+        if self.routes.news_for(version) or not seconds:
             allowance.polls.spend()
         elif allowance.held >= self._most_held:
             raise _Refusal(429, "this token has too many polls open")
@@ -160,7 +156,7 @@ class Api:
                 allowance.held -= 1
         if self.routes.answer is None or self._closing:
             raise _Refusal(503, "the engine is starting or stopping")
-        body = self._news(version)
+        body = self.routes.news_for(version)
         return 200 if body else 204, body
 
     async def _report(self, scope: Scope, receive: Receive, token: Token) -> tuple[int, bytes]:

@@ -55,8 +55,7 @@ class _CardJobs:
         jobs.start_self_paced(f"{name}: reading the source", self._follow_source)
         jobs.start_self_paced(f"{name}: timers", self._keep_timers)
         jobs.start_self_paced(f"{name}: read-back", self._read_back)
-        if state.publishing.app:
-            jobs.start_self_paced(f"{name}: verifying replicas", self._verify_replicas)
+        jobs.start_self_paced(f"{name}: verifying replicas", self._verify_replicas)
         if state.publishing.health_url:
             jobs.start(f"{name}: health", state.publishing.health_every, self._probe)
 
@@ -81,9 +80,9 @@ class _CardJobs:
     async def _verify_replicas(self) -> Awaitable[None]:
         """Ever less often while it gains nothing, so that false claims cannot make us flood the agent."""
         self._unverified.clear()
-        if not (self._tally.unverified and self.state.app_path):
+        if not self._tally.unverified:
             return _wait_for(self._unverified, None)
-        await self._upkeep.verify_replicas(self._name, self.state, self._tally)
+        await self._upkeep.verify_replicas(self._name, self._tally)
         wait, self._verify_after = self._verify_after, min(2 * self._verify_after, _VERIFY_RARELY)
         return asyncio.sleep(wait)
 

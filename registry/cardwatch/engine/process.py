@@ -1,6 +1,7 @@
 """Running the engine as the whole job of a process, which ends soon after it is told to."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -53,6 +54,9 @@ def run_as_process(engine: Engine, registry: Registry) -> None:
     handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
     switch_interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    # A command's thresholds put off a full collection for hours, and cards that are caught in cycles pile up meanwhile.
+    gc.freeze()
+    gc.set_threshold(gc.get_threshold()[0], 1, 1)
     try:
         run(_run_until_stopped(engine, registry))
     finally:

@@ -10,6 +10,7 @@ from cardwatch.watch.seen_needs import read_claims
 
 _CLAIMS_EVERY = 0.05
 _AGENTS_IN_A_STEP = 50
+_PARTIAL = "partial."
 _MOST_BYTES = 15 * 1024 * 1024  # a guard ignores an answer of over 16 MiB
 
 
@@ -26,7 +27,11 @@ def _within_the_limit(by_agent: list[list[Route]]) -> list[bytes]:
 
 
 class RouteTable:
-    """`answer` is a version and its body. It is None until it is known whose each endpoint is."""
+    """`answer` is a version and its body.
+
+    Until every card has been read once, it is not known who speaks for a peer's endpoint. If a peer has something to
+    say meanwhile, the answer is partial: it holds only the routes of our own cards, which no other card can overrule.
+    """
 
     def __init__(self, store: Store, on_change: Callable[[], None]) -> None:
         self._store, self._on_change = store, on_change
@@ -37,6 +42,13 @@ class RouteTable:
         self._unread: list[int] = []
         self._claims_known = False
 
+    def news_for(self, version: str) -> bytes:
+        """The body for a guard that holds this version, if there is one. A partial answer never replaces a whole one."""
+        if self.answer is None or self.answer[0] == version:
+            return b""
+        holds_more = self.answer[0].startswith(_PARTIAL) and version and not version.startswith(_PARTIAL)
+        return b"" if holds_more else self.answer[1]
+
     async def follow_claims(self) -> Awaitable[None]:
         sequence = self._store.agents.sequence()[0]
         if not self._unread and sequence != self._claims_from:
@@ -46,19 +58,20 @@ class RouteTable:
             await asyncio.to_thread(read_claims, self._store, self._unread[-_AGENTS_IN_A_STEP:])
             del self._unread[-_AGENTS_IN_A_STEP:]
             self._claims_serial += 1
-        self._claims_known = self._claims_known or not self._unread
+        if not (self._claims_known or self._unread):
+            self._claims_known, self._claims_serial = True, self._claims_serial + 1
         return asyncio.sleep(0 if self._unread else _CLAIMS_EVERY)
 
     async def follow_routes(self) -> None:
         now = *self._store.agents.sequence(), self._claims_serial
-        if self._claims_known and now != self._routes_from:
-            self._by_agent, answer = await asyncio.to_thread(self._read, now)
+        if self._claims_serial and now != self._routes_from:
+            self._by_agent, answer = await asyncio.to_thread(self._read, now, self._claims_known)
             self._routes_from = now
             if answer != self.answer:
                 self.answer = answer
                 self._on_change()
 
-    def _read(self, now: tuple[int, int, int]) -> tuple[dict[int, list[Route]], tuple[str, bytes]]:
+    def _read(self, now: tuple[int, int, int], known: bool) -> tuple[dict[int, list[Route]], tuple[str, bytes]]:
         agents, by_agent = self._store.agents, dict(self._by_agent)
         by_agent |= {agent.id: routes_of(self._store, agent) for agent in agents.changed_since(self._routes_from[0])}
         by_agent = {id_: routes for id_, routes in by_agent.items() if routes}
@@ -66,11 +79,12 @@ class RouteTable:
             by_agent = {agent.id: by_agent[agent.id] for agent in agents.by_ids(list(by_agent))}
         if self.answer and by_agent == self._by_agent and now[1:] == self._routes_from[1:]:
             return by_agent, self.answer
-        return by_agent, self._encode(list(by_agent.values()))
+        sure = [routes for routes in by_agent.values() if known or routes[0].ours]
+        return by_agent, self._encode(sure, _PARTIAL if len(sure) < len(by_agent) else "")
 
-    def _encode(self, by_agent: list[list[Route]]) -> tuple[str, bytes]:
+    def _encode(self, by_agent: list[list[Route]], prefix: str) -> tuple[str, bytes]:
         claims = self._store.needs.claims.approved_at({each.place.location for routes in by_agent for each in routes})
         standing = [[each for each in routes if each.stands(claims.get(each.place, ()))] for routes in by_agent]
         routes = b",".join(_within_the_limit(standing))
-        version = hashlib.sha256(routes).hexdigest()[:24]
+        version = prefix + hashlib.sha256(routes).hexdigest()[:24]
         return version, b'{"protocol":1,"version":"%b","routes":[%b]}' % (version.encode(), routes)

@@ -29,6 +29,7 @@ class Route(NamedTuple):
     claim: Claim
     kind: str
     encoded: bytes
+    ours: bool  # it comes from a card that we own
 
     def stands(self, claims: Sequence[Claim]) -> bool:
         """Whether it holds against the other cards that were approved with this endpoint."""
@@ -52,7 +53,7 @@ def _route(claimant: Claimant, endpoint: Destination, kind: str, notice: JsonObj
         route["tenant"] = endpoint.tenant[:LONGEST_URL]
         route |= {"query_sha256": place.query_sha256} if place.query_sha256 else {}
     encoded = json.dumps(route | {kind: notice}, separators=(",", ":")).encode()
-    return Route(place, claimant.claim(place), kind, encoded)
+    return Route(place, claimant.claim(place), kind, encoded, claimant.agent.kind != PEER)
 
 
 def _doubts_the_card(alert: Alert) -> bool:

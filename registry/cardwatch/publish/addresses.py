@@ -2,12 +2,14 @@
 
 import socket
 
+from cardwatch.cards.model import Card
 from cardwatch.cards.urls import as_ip, host_of, origin_of, split
 from cardwatch.net.addresses import card_url, parse_address, sibling, well_known
 from cardwatch.publish.state import OwnedState
 from cardwatch.store import Store
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
+_MOST_HOSTS = 8
 
 
 def _engine_origins(listening: str) -> list[str]:
@@ -27,6 +29,14 @@ def card_places(typed: str) -> list[str]:
     address = parse_address(typed)
     above = (url for path in address.above_path() for url in address.well_known(path))
     return [*address.under_path(), *above]
+
+
+def agent_addresses(state: OwnedState, contract: Card) -> list[str]:
+    """Where its replicas answer. Each is the operator's own word: the URL that they own, or an endpoint in their file."""
+    if state.publishing.app:
+        return [state.publishing.app]
+    endpoints = [each.url for each in contract.endpoints if split(each.url).scheme in ("http", "https")]
+    return list({origin_of(url): url for url in reversed(endpoints)}.values())[:_MOST_HOSTS]
 
 
 def card_addresses(name: str, state: OwnedState, listen: str) -> list[str]:

@@ -8,7 +8,7 @@ from cardwatch.cards.drains import place_of, places_in
 from cardwatch.cards.model import Card, Dialect
 from cardwatch.errors import CardwatchError, Give, Note, Refused
 from cardwatch.publish import patches
-from cardwatch.publish.enforcement import takes_grpc
+from cardwatch.publish.enforcement import unstopped_bindings
 from cardwatch.publish.limits import MAX_REASON
 from cardwatch.publish.publisher import Publisher
 from cardwatch.publish.render import overlaid
@@ -61,8 +61,8 @@ def _enforcement_notes(card: Card, degrade: Degrade, replicas: int) -> list[str]
         notes.append(f"{who} will turn new calls away; tasks under way go on.")
     elif degrade.calls_per_minute:
         notes.append(f"{who} will enforce the limit, in equal shares.")
-    if notes and takes_grpc(card):
-        notes.append("Calls over gRPC will not be stopped.")
+    if notes and (bindings := unstopped_bindings(card)):
+        notes.append(f"Calls over {bindings} will not be stopped.")
     if degrade.skills and not degrade.unavailable:
         notes.append("The withdrawal cannot be enforced for a call that does not name its skill, and most do not.")
     return notes

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, replace
 from cardwatch.cards.destinations import standard_binding
 from cardwatch.cards.document import JsonObject
 from cardwatch.cards.model import Card
+from cardwatch.cards.urls import split
 from cardwatch.publish.patches import combined, effective
 from cardwatch.publish.state import Degrade, OwnedState
 from cardwatch.store import Store
-from cardwatch.text import plural
+from cardwatch.text import listing, plural
 
 ENFORCED, PARTLY, ADVERTISED, UNKNOWN = "enforced", "partly enforced", "advertised", "unknown"
 _KEY = "enforcement"
@@ -65,17 +66,18 @@ class Enforcement:
         return {"enforcement": self.state or "none", "enforced": self.state == ENFORCED, **counts}
 
 
-def takes_grpc(card: Card) -> bool:
-    """Such calls pass through no ASGI app, so no replica stops them."""
-    return any(standard_binding(each.binding) == "GRPC" for each in card.endpoints)
+def unstopped_bindings(card: Card) -> str:
+    """Their names, or nothing. A replica knows a call only in JSON-RPC or REST over HTTP."""
+    names = {"WebSocket" for each in card.endpoints if split(each.url).scheme in ("ws", "wss")}
+    return listing(sorted(names | {"gRPC" for each in card.endpoints if standard_binding(each.binding) == "GRPC"}))
 
 
 def enforcement_of(state: OwnedState, stored: Tally | None, contract: Card | None, *, engine_runs: bool) -> Enforcement:
     """Only a card that is degraded needs its `contract`."""
     tally, degrade = tally_for(state, stored), combined(list(state.degrades.values()))
     found = _by_replicas(effective(contract, degrade) if contract and degrade else None, tally, engine_runs=engine_runs)
-    if contract and found.enforcing and takes_grpc(contract):
-        found = replace(found, state=PARTLY, detail=f"{found.detail}; gRPC calls are not stopped")
+    if contract and found.enforcing and (bindings := unstopped_bindings(contract)):
+        found = replace(found, state=PARTLY, detail=f"{found.detail}; {bindings} calls are not stopped")
     if engine_runs and tally.unverified:
         others = f"{plural(tally.unverified, 'unverified replica')} not counted"
         found = replace(found, detail="; ".join(filter(None, (found.detail, others))), unverified=tally.unverified)

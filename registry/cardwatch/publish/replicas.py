@@ -27,6 +27,7 @@ PATH = "/.cardwatch/published"
 MOST_REPLICAS = 1000  # of one card; any more are answered, and not counted
 _LONGEST_WAIT = 25
 _GONE_AFTER = 3.0
+_BACK_WITHIN = 6.0  # a replica that lost the engine asks again at least every five seconds
 _TALLY_EVERY = 0.1
 _RECOUNT_EVERY = 0.5
 _REPLICA = re.compile(r"[0-9a-f]{16}")
@@ -38,19 +39,19 @@ def _number(text: str) -> int:
     return int(text) if text.isascii() and text.isdecimal() and len(text) < 13 else 0
 
 
-def _is_nearby(scope: Scope) -> bool:
-    """Whether it came straight from a private network. A bare nginx adds no header, but speaks HTTP/1.0."""
+def _is_on_this_machine(scope: Scope) -> bool:
+    """And not just through a proxy that is. A bare nginx adds no header, but speaks HTTP/1.0."""
     address = as_ip((scope.get("client") or [""])[0])
     direct = scope.get("http_version") != "1.0" and _FORWARDED.isdisjoint(name for name, _ in scope["headers"])
-    return direct and address is not None and not address.is_global
+    return direct and address is not None and address.is_loopback
 
 
 def _is_verified(scope: Scope, state: OwnedState) -> bool:
-    """We send the secret only to the agent's own address. Where no replica is there, the network has to tell."""
-    if not (state.publishing.app and state.app_path):
-        return _is_nearby(scope)
+    """We send the secret only to the agent's own addresses."""
     secret = next((value for name, value in scope["headers"] if name == b"cardwatch-source"), b"")
-    return hashlib.sha256(secret).hexdigest() == state.source_sha256
+    if hashlib.sha256(secret).hexdigest() == state.source_sha256:
+        return True
+    return not (state.publishing.app and state.app_path) and _is_on_this_machine(scope)
 
 
 @dataclass(frozen=True)
@@ -79,17 +80,22 @@ class _Replica:
 class _Followed:
     """One card, and the replicas that follow it."""
 
-    def __init__(self, phases: Phases, refused: int) -> None:
+    def __init__(self, phases: Phases, saved: Tally) -> None:
         self._replicas: dict[str, _Replica] = {}
         self._unverified: dict[str, _Replica] = {}  # apart, so that they cannot crowd the others out
-        self._refused, self._shared_by, self._shared_at = refused, 1, -math.inf
+        self._refused, self._shared_by, self._shared_at = saved.refused, 1, -math.inf
+        # Those of the last engine still take calls, so the first one back must not pass for all of them.
+        self._awaited, self._awaited_until = saved.replicas, time.monotonic() + _BACK_WITHIN
         self.show(phases)
+
+    @property
+    def _count(self) -> int:
+        return max(len(self._replicas), self._awaited)
 
     @property
     def _shares(self) -> int:
         """An unverified replica may well be real, but together they get at most half of a limit."""
-        verified = len(self._replicas)
-        return max(verified + min(len(self._unverified), verified), 1)
+        return max(self._count + min(len(self._unverified), self._count), 1)
 
     def show(self, phases: Phases) -> None:
         self.phases, self._stamp = phases, stamp_of(phases.state)
@@ -118,12 +124,14 @@ class _Followed:
             {id_: each for id_, each in known.items() if each.polls or now - each.seen_at < _GONE_AFTER}
             for known in (self._replicas, self._unverified)
         )
+        if now >= self._awaited_until or len(self._replicas) >= self._awaited:
+            self._awaited = 0
         resharing = self.phases.shares_a_limit and self._shared_by != self._shares
         if resharing and now - self._shared_at >= _RECOUNT_EVERY:
             self._shared_at = now
             self.show(self.phases)
         current = sum(each.version.startswith(self._stamp) for each in self._replicas.values())
-        return Tally(self._stamp, len(self._replicas), current, self._refused, len(self._unverified))
+        return Tally(self._stamp, self._count, current, self._refused, len(self._unverified))
 
 
 def _told_of(state: OwnedState) -> object:
@@ -163,7 +171,7 @@ class Replicas:
 
     def _card(self, name: str) -> _Followed | None:
         if name in self._states and name not in self._cards:
-            self._cards[name] = _Followed(self._phases(name), self._saved.get(name, Tally()).refused)
+            self._cards[name] = _Followed(self._phases(name), self._saved.get(name, Tally()))
         return self._cards.get(name)
 
     def _answer(self, name: str) -> _Answer:

@@ -8,6 +8,7 @@ from cardwatch.errors import CardwatchError, StoreError, set_aside
 from cardwatch.net.addresses import CARD_PATH
 from cardwatch.net.fetch import Fetcher
 from cardwatch.proofs.interface import Prover
+from cardwatch.publish.addresses import agent_addresses
 from cardwatch.publish.app_card import AppCard
 from cardwatch.publish.deploys import READS_TO_COMPARE, assess_deploy, note_unreadable, settle_deploy
 from cardwatch.publish.drafts import UNREADABLE, History, draft_of_proposal, load_history, note_draft, settle_draft
@@ -35,12 +36,18 @@ class Upkeep:
         settings = self._publisher.store.agents.get(name).settings
         return AppCard(self._fetcher, state, settings, self._publisher.keyring.source_secret(name))
 
-    async def verify_replicas(self, name: str, state: OwnedState, tally: Tally) -> None:
-        """A load balancer picks the replica that answers, so it takes several requests to reach one."""
-        app = self._app(name, state)
-        with suppress(CardwatchError):  # following the source reports an agent that cannot be read
-            for _ in range(min(2 * (tally.replicas + tally.unverified), _MOST_TRIES_TO_VERIFY)):
-                await app.ask(state.publishing.source)
+    async def verify_replicas(self, name: str, tally: Tally) -> None:
+        """Send the secret to where the agent is. A load balancer picks the replica, so it takes several requests."""
+
+        async def tell(url: str) -> None:
+            with suppress(CardwatchError):  # the replicas stay unverified, which is shown
+                for _ in range(min(2 * (tally.replicas + tally.unverified), _MOST_TRIES_TO_VERIFY)):
+                    await self._app(name, state).ask(url)
+
+        await asyncio.to_thread(self._publisher.renew_source_secret, name)
+        agent, state = await asyncio.to_thread(self._publisher.load, name)
+        contract = await asyncio.to_thread(self._publisher.contract, agent, state.contracts[-1])
+        await asyncio.gather(*map(tell, agent_addresses(state, contract.card)))
 
     async def _follow_app(self, history: History) -> None:
         publisher, name = self._publisher, history.name
