@@ -5,11 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cardwatch.calls.curl import curl_line
-from cardwatch.calls.protocols import Envelope, JsonRpc, Rest, Turn, protocols_of
+from cardwatch.calls.protocols import Envelope, JsonRpc, Request, Rest, Turn, protocols_of
+from cardwatch.calls.results import mask_json
 from cardwatch.cards.reader import read_card
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError
 from cardwatch.net.access import NO_ACCESS
+from cardwatch.net.masking import MASK, mask
+from cardwatch.net.platforms import SESSION_HEADER, platform_headers
 from tests.support.cards import ENDPOINT, capability_list, card_v03, card_v1, peer_card, snapshot
 
 
@@ -88,3 +91,14 @@ def test_each_real_card_gives_a_curl_line_or_a_reason(shared_data):
             assert request.url in words and words[-1] == request.text, path
             lines += 1
     assert lines
+
+
+def test_the_curl_line_names_the_session_that_agentcore_wants():
+    path = "/runtimes/arn%3Aaws%3Abedrock-agentcore%3Aeu-west-1%3A1%3Aruntime%2Fferries/invocations/"
+    line = curl_line(Request(f"https://agents.example{path}?qualifier=DEFAULT", {}), NO_ACCESS, "none")
+    assert f"-H '{SESSION_HEADER}: {platform_headers(path)[SESSION_HEADER]}'" in line
+
+
+def test_a_secret_with_a_quote_in_it_is_masked_in_a_reply():
+    secret = 'Zq"8\\Lw71xVbYh72'
+    assert mask_json({"said": [f"got {secret}"]}, lambda text: mask(text, "key", secret)) == {"said": [f"got {MASK}"]}

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from cardwatch.calls.protocols import Protocol, is_plain
+from cardwatch.calls.protocols import Protocol
 from cardwatch.cards.model import Card, Scheme, Skill
 from cardwatch.errors import CardwatchError, Do, Step
 from cardwatch.net.access import Access, parse_header
+from cardwatch.net.contacts import is_plain
 from cardwatch.store.settings import Settings
 from cardwatch.text import shorten
 

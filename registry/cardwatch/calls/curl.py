@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from shlex import quote
 
 from cardwatch.calls.protocols import Request
+from cardwatch.cards.urls import split
 from cardwatch.net.access import COMMAND, PLAIN, Access, split_reference
+from cardwatch.net.platforms import platform_headers
 
 
 def _variable(header: str) -> str:
@@ -36,7 +38,7 @@ def curl_line(request: Request, access: Access, callback_mark: str) -> str:
     words = ["curl", "-sS", "--globoff", "-X", request.method, quote(request.url)]
     for flag, path in (("--cacert", access.ca), ("--cert", access.cert), ("--key", access.key)):
         words += [flag, quote(path)] if path else []
-    for name, value in request.headers.items():
+    for name, value in {**platform_headers(split(request.url).path), **request.headers}.items():
         words += ["-H", quote(f"{name}: {value}")]
     body = '"$CALLBACK_URL"'.join(map(quote, request.text.split(callback_mark)))
     return " ".join([*words, *_credentials(access), "--data-raw", body])

@@ -14,7 +14,7 @@ from cardwatch.calls.receiver import receiving
 from cardwatch.calls.results import check_answer
 from cardwatch.calls.tools import Mcp
 from cardwatch.cards.document import Json, parse_json
-from cardwatch.cards.reader import read_card
+from cardwatch.cards.reader import read_document
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError, Do, Give, NotACard, Refused, Step
 from cardwatch.net.access import PLAIN, split_reference
@@ -131,7 +131,8 @@ class Exchange:
     async def _ensure_still_read_only(self, session: Session) -> None:
         """Nobody was asked, on the word of a list that is as old as the last poll."""
         call = self._call
-        listed = read_card((await read_settled(session)).document(session.server)).skills
+        tools = (await read_settled(session)).named(call.skill.id)
+        listed = read_document(session.server | {"tools": tools}).skills
         if {each.hints.read_only for each in listed if each.id == call.skill.id} != {True}:
             raise Refused(
                 f"{call.name} no longer lists {call.skill.id} as read-only; the tool was not called",

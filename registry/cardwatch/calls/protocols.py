@@ -3,23 +3,22 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from cardwatch.calls.answers import ERROR, Answer, cause_in, read_envelope, read_task_or_message
-from cardwatch.cards.destinations import destination_of, standard_binding
+from cardwatch.cards.destinations import standard_binding
 from cardwatch.cards.document import Json, JsonObject
-from cardwatch.cards.model import Card, Dialect, Endpoint, Skill
+from cardwatch.cards.model import Card, Skill
 from cardwatch.cards.modes import mode_key
-from cardwatch.cards.urls import is_ambiguous, is_http, join, origin_of, split
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError
-from cardwatch.text import listing, shorten
+from cardwatch.net.contacts import ENVELOPE, JSONRPC, REST, Contact, offers_of
+from cardwatch.text import listing
 
 JSON, A2A_JSON = "application/json", "application/a2a+json"
 _EITHER_JSON = f"{A2A_JSON}, {JSON}"
-_ONE_POINT_ANY = re.compile(r"1\.[0-9]{1,4}")
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Protocol(ABC):
-    url: str
-    version: str  # of A2A: 0.3, or 1.0 or later
-    tenant: str = ""
-    destination: str = ""  # the key of the card's destination that this calls
-
-    @property
-    def origin(self) -> str:
-        return origin_of(self.url)
-
+class Protocol(Contact, ABC):
     @property
     def place(self) -> str:
         """Where a call goes, for a person."""
@@ -137,21 +127,15 @@ class JsonRpc(_Official):
     def name(self) -> str:
         return f"JSONRPC {self.version}"
 
-    def _call(self, id_: str, methods: tuple[str, str], params: JsonObject) -> Request:
-        """`methods` holds the name in 1.0 and in 0.3."""
-        tenant = {"tenant": self.tenant} if self.tenant else {}
-        method = methods[0] if self.version != "0.3" else methods[1]
-        return self._request(self.url, {"jsonrpc": "2.0", "id": id_, "method": method, "params": tenant | params})
-
     def start(self, skill: Skill, value: Json, turn: Turn) -> Request:
         message = self._message(skill, value, turn)
         if self.version == "0.3":
             parts = [{"kind": "data" if "data" in part else "text", **part} for part in message["parts"]]
             message |= {"kind": "message", "role": "user", "parts": parts}
-        return self._call(turn.id, ("SendMessage", "message/send"), {"message": message})
+        return self._request(self.url, self.rpc(turn.id, ("SendMessage", "message/send"), {"message": message}))
 
     def follow(self, task_id: str) -> Request:
-        return self._call(task_id, ("GetTask", "tasks/get"), {"id": task_id})
+        return self._request(self.url, self.rpc(task_id, ("GetTask", "tasks/get"), {"id": task_id}))
 
     def read(self, status: int, reply: Json) -> Answer:
         if isinstance(reply, dict) and reply.get("error"):
@@ -165,19 +149,14 @@ class Rest(_Official):
     def name(self) -> str:
         return f"HTTP+JSON {self.version}"
 
-    def _at(self, path: str) -> str:
-        prefix = "/v1" if self.version == "0.3" else f"/{quote(self.tenant, safe='')}" if self.tenant else ""
-        base, mark, query = self.url.partition("?")
-        return base.rstrip("/") + prefix + path + mark + query
-
     def start(self, skill: Skill, value: Json, turn: Turn) -> Request:
         message = self._message(skill, value, turn)
         if self.version == "0.3":  # its protobuf calls the parts `content`, and boxes data
             message["content"] = [{"data": part} if "data" in part else part for part in message.pop("parts")]
-        return self._request(self._at("/message:send"), {"message": message}, _EITHER_JSON)
+        return self._request(self.below("/message:send"), {"message": message}, _EITHER_JSON)
 
     def follow(self, task_id: str) -> Request:
-        return self._request(self._at(f"/tasks/{quote(task_id, safe='', errors='replace')}"), accept=_EITHER_JSON)
+        return self._request(self.below(f"/tasks/{quote(task_id, safe='', errors='replace')}"), accept=_EITHER_JSON)
 
     def other_type(self, status: int, body: bytes) -> str:
         """Plain JSON goes first, since an agent that wants it may read any other body as empty."""
@@ -194,7 +173,7 @@ class Envelope(Protocol):
 
     @property
     def name(self) -> str:
-        return "task envelope"
+        return ENVELOPE
 
     def calls_back(self, skill: Skill) -> bool:
         return skill.mode == "async"
@@ -207,47 +186,19 @@ class Envelope(Protocol):
         return read_envelope(reply, accepted=status == 202)
 
 
-_BINDINGS: dict[str, type[JsonRpc | Rest]] = {"JSONRPC": JsonRpc, "HTTP+JSON": Rest}
+_BINDINGS: dict[str, type[JsonRpc | Rest | Envelope]] = {JSONRPC: JsonRpc, REST: Rest, ENVELOPE: Envelope}
 _SPOKEN = "cardwatch speaks A2A 1.x and 0.3 over JSONRPC and HTTP+JSON, and the capability list's task envelope"
 
 
-def _version(card: Card, endpoint: Endpoint) -> str:
-    unstated = {Dialect.V1: "1.0", Dialect.DUAL: "1.0", Dialect.V01: "0.1"}.get(card.dialect, "0.3")
-    version = endpoint.protocol_version or unstated
-    if version.startswith("1."):
-        return version if _ONE_POINT_ANY.fullmatch(version) else "1.0"
-    return "0.3" if version == "0.2" else version
-
-
-def is_plain(url: str) -> bool:
-    """Whether every client, curl too, finds the same host in it."""
-    plain = url.isprintable() and not {"\\", " "} & set(url) and "@" not in split(url).netloc
-    return plain and is_http(url) and not is_ambiguous(url)
-
-
-def _offers(snapshot: Snapshot) -> Iterator[tuple[Endpoint, Protocol | str]]:
-    """Each endpoint, with how to call it or why we cannot."""
-    card, base = snapshot.card, snapshot.served_at
-    for endpoint in card.endpoints:
-        written, version = endpoint.url.strip().partition("#")[0], _version(card, endpoint)
-        url = join(base, written) if written.startswith("/") else written
-        key = destination_of(endpoint, base).key
-        enveloped = card.dialect == Dialect.CAPABILITY_LIST and not endpoint.binding
-        if not enveloped and endpoint.binding not in _BINDINGS:
-            yield endpoint, endpoint.binding or "an endpoint with no stated binding"
-        elif not enveloped and version != "0.3" and not version.startswith("1."):
-            yield endpoint, f"A2A {version}"
-        elif not is_plain(url):
-            yield endpoint, f"'{shorten(url, 40)}', which is no plain http(s) URL"
-        elif enveloped:
-            yield endpoint, Envelope(url, "1.0", destination=key)
-        else:
-            yield endpoint, _BINDINGS[endpoint.binding](url, version, endpoint.tenant if version != "0.3" else "", key)
+def _protocol(offer: Contact | str) -> Protocol | str:
+    if isinstance(offer, str):
+        return offer
+    return "A2A 0.1" if offer.stated_version == "0.1" else _BINDINGS[offer.binding](**vars(offer))
 
 
 def protocols_of(name: str, snapshot: Snapshot, binding: str = "") -> list[Protocol]:
     """The ways in which we can call an agent, the card's preferred first. There is always one."""
-    offers = list(_offers(snapshot))
+    offers = [(endpoint, _protocol(offer)) for endpoint, offer in offers_of(snapshot)]
     if not offers:
         raise CardwatchError(f"the card of {name} names no endpoint, so it cannot be called; ask its owner for one")
     wanted = [

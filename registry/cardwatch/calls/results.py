@@ -1,6 +1,5 @@
 """Holding an answer against what the card promised."""
 
-import json
 from collections.abc import Callable, Sequence
 
 from cardwatch.calls.answers import COMPLETED, Answer
@@ -34,12 +33,28 @@ def check(prover: Prover, snapshot: Snapshot, schema: Json, values: Sequence[Jso
     return None if cause.startswith(UNCHECKED) else False, cause
 
 
-def mask_json(value: Json, mask: Callable[[str], str]) -> Json:
+def _texts(value: Json) -> list[str]:
+    found = [value]
+    for each in found:  # it grows as it is read
+        if isinstance(each, dict):
+            found += [*each, *each.values()]
+        elif isinstance(each, list):
+            found += each
+    return [each for each in found if isinstance(each, str)]
+
+
+def _masked(value: Json, mask: Callable[[str], str]) -> Json:
     if isinstance(value, dict):
-        return {mask(key): mask_json(member, mask) for key, member in value.items()}
+        return {mask(key): _masked(member, mask) for key, member in value.items()}
     if isinstance(value, list):
-        return [mask_json(item, mask) for item in value]
+        return [_masked(item, mask) for item in value]
     return mask(value) if isinstance(value, str) else value
+
+
+def mask_json(value: Json, mask: Callable[[str], str]) -> Json:
+    """One pass over it all is far cheaper than one for each string, and seldom finds anything."""
+    text = "\n".join(_texts(value))
+    return value if mask(text) == text else _masked(value, mask)
 
 
 def check_answer(
@@ -63,7 +78,6 @@ def check_answer(
         fits, misfit = check(prover, snapshot, schema, outputs)
     output = outputs[0] if len(outputs) == 1 else outputs or None
     said: Json = [answer.state, output, answer.message, answer.reply, answer.task_id, misfit, answer.context_id]
-    text = json.dumps(said)  # one pass over it all is far cheaper than one for each string
-    state, output, message, reply, task_id, misfit, context_id = said if mask(text) == text else mask_json(said, mask)
+    state, output, message, reply, task_id, misfit, context_id = mask_json(said, mask)
     typical = call.skill.typical_seconds
     return CallResult(state, output, message, reply, task_id, seconds, typical, fits, misfit, context_id)

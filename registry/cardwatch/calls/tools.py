@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cardwatch.calls.answers import Answer, read_tool_result
 from cardwatch.calls.protocols import Protocol, Request, Turn
-from cardwatch.cards.document import Json, JsonObject, parse_json
+from cardwatch.cards.document import Json, JsonObject
 from cardwatch.cards.model import Skill
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.net.mcp import messages
@@ -17,7 +17,7 @@ class Mcp(Protocol):
 
     @classmethod
     def of(cls, url: str, snapshot: Snapshot) -> "Mcp":
-        version = messages.members(parse_json(snapshot.body)).get("protocolVersion")
+        version = snapshot.card.document.get("protocolVersion")
         return cls(url, version if isinstance(version, str) else messages.STATELESS)
 
     @property

@@ -3,17 +3,14 @@
 import contextlib
 import json
 import re
-from dataclasses import dataclass, replace
-from urllib.parse import quote
+from dataclasses import replace
 
-from cardwatch.cards.destinations import destination_of
 from cardwatch.cards.document import Json, JsonObject, parse_json, value_at
-from cardwatch.cards.model import Dialect, Endpoint
-from cardwatch.cards.targets import target_of
-from cardwatch.cards.urls import is_ambiguous, is_http, join, origin_of, split
+from cardwatch.cards.urls import join
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import NotACard
 from cardwatch.net.access import Access
+from cardwatch.net.contacts import JSONRPC, Contact, offers_of
 from cardwatch.net.failures import FetchError
 from cardwatch.net.fetch import Fetcher
 from cardwatch.net.policy import Reach
@@ -31,39 +28,9 @@ _SAYS_NO_SUCH_TASK = re.compile(
 _HEADERS = {"accept": "application/json, application/a2a+json"}
 
 
-@dataclass(frozen=True)
-class Contact:
-    """An endpoint that we know how to ask."""
-
-    url: str
-    binding: str
-    version: str
-    tenant: str
-    key: str  # of the destination that it is
-    asks_for_credentials: bool  # by the card's own word
-
-    @property
-    def origin(self) -> str:
-        return origin_of(self.url)
-
-
 def contacts_of(snapshot: Snapshot) -> list[Contact]:
-    """The card's preferred first."""
-    card, base = snapshot.card, snapshot.served_at
-    unstated = "1.0" if card.dialect in (Dialect.V1, Dialect.DUAL) else "0.3"
-
-    def contact(each: Endpoint) -> Contact:
-        url, version = target_of(each.url.strip().partition("#")[0], base), each.protocol_version or unstated
-        locked = bool(card.schemes or card.requirements)
-        return Contact(url, each.binding, version, each.tenant, destination_of(each, base).key, locked)
-
-    return [
-        each
-        for each in map(contact, card.endpoints if card.dialect.official else ())
-        if each.binding in ("JSONRPC", "HTTP+JSON")
-        and is_http(each.url)
-        and not (is_ambiguous(each.url) or "@" in split(each.url).netloc)
-    ]
+    """Those that speak A2A, the card's preferred first."""
+    return [each for _, each in offers_of(snapshot) if isinstance(each, Contact) and snapshot.card.dialect.official]
 
 
 def _never(*_: object) -> bool:
@@ -89,15 +56,10 @@ class EndpointReader:
 
     def __init__(self, fetcher: Fetcher, contact: Contact, access: Access, limit: Reach) -> None:
         self._fetcher, self._contact, self._limit = fetcher, contact, limit
-        self._current = contact.version.startswith("1.")
-        self._access = replace(access, a2a_version=contact.version if self._current else "0.3")
+        self._access = replace(access, a2a_version=contact.version)
 
-    async def _rpc(self, method: str, params: JsonObject) -> Reply:
-        if self._current and self._contact.tenant:
-            params = params | {"tenant": self._contact.tenant}
-        request: JsonObject = {"jsonrpc": "2.0", "id": "cardwatch", "method": method}
-        if params or self._current:
-            request["params"] = params
+    async def _rpc(self, methods: tuple[str, str], params: JsonObject) -> Reply:
+        request = self._contact.rpc("cardwatch", methods, params)
         headers, body = _HEADERS | {"content-type": "application/json"}, json.dumps(request).encode()
         return await self._fetcher.request(
             "POST", self._contact.url, self._access, self._limit, headers=headers, body=body, is_read=True
@@ -106,36 +68,29 @@ class EndpointReader:
     async def _get(self, url: str) -> Reply:
         return await self._fetcher.request("GET", url, self._access, self._limit, headers=_HEADERS, enough=_never)
 
-    def _below(self, path: str) -> str:
-        tenant = self._contact.tenant
-        prefix = "/v1" if not self._current else f"/{quote(tenant, safe='', errors='replace')}" if tenant else ""
-        base, mark, query = self._contact.url.partition("?")
-        return base.rstrip("/") + prefix + path + mark + query
-
     async def extended_card(self) -> bytes:
         """The body of the reply. Raises FetchError if it is a refusal."""
-        if self._contact.binding != "JSONRPC":
-            reply = await self._get(self._below("/extendedAgentCard" if self._current else "/card"))
+        contact = self._contact
+        if contact.binding == JSONRPC:
+            reply = await self._rpc(("GetExtendedAgentCard", "agent/getAuthenticatedExtendedCard"), {})
         else:
-            reply = await self._rpc(
-                "GetExtendedAgentCard" if self._current else "agent/getAuthenticatedExtendedCard", {}
-            )
+            reply = await self._get(contact.below("/card" if contact.version == "0.3" else "/extendedAgentCard"))
         error = _rpc_error(reply, _json_in(reply)) if b'"error"' in reply.body else None
-        if error and self._contact.version == "0.2":  # before 0.3 it was a page beside the endpoint
-            reply, error = await self._get(join(self._contact.url, "../agent/authenticatedExtendedCard")), None
+        if error and contact.stated_version:  # before 0.3 it was a page beside the endpoint
+            reply, error = await self._get(join(contact.url, "../agent/authenticatedExtendedCard")), None
         reply.ensure_success()
         if error:
             raise error
         return reply.credentials.without_secrets(reply.body)
 
-    async def probe(self) -> None:
+    async def probe(self, *, asks_for_credentials: bool) -> None:
         """Raises FetchError unless the endpoint is up, speaks A2A and takes our credentials."""
         contact = self._contact
-        if contact.binding == "JSONRPC":
-            reply = await self._rpc("GetTask" if self._current else "tasks/get", {"id": _NO_SUCH_TASK})
+        if contact.binding == JSONRPC:
+            reply = await self._rpc(("GetTask", "tasks/get"), {"id": _NO_SUCH_TASK})
         else:
-            reply = await self._get(self._below(f"/tasks/{_NO_SUCH_TASK}"))
-        is_a_stranger = contact.asks_for_credentials and not self._access.has_credentials(contact.origin)
+            reply = await self._get(contact.below(f"/tasks/{_NO_SUCH_TASK}"))
+        is_a_stranger = asks_for_credentials and not self._access.has_credentials(contact.origin)
         if reply.status in (401, 403) and is_a_stranger and not reply.bot_challenge:
             return  # just what its card says it does
         if reply.status in _TURNED_AWAY:

@@ -11,9 +11,11 @@ from cardwatch.cards.document import Json, parse_json
 from cardwatch.cards.model import Card
 from cardwatch.cards.references import MAX_REFERENCES, card_references, referenced_urls
 from cardwatch.cards.urls import join, origin_of, split
+from cardwatch.changes.extended import Extended
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import CardwatchError
 from cardwatch.net.addresses import KEYS_PATH
+from cardwatch.net.masking import MASK
 from cardwatch.text import shorten
 from cardwatch.trust.signatures import read_signatures
 from cardwatch.trust.verdict import Verdict
@@ -165,11 +167,12 @@ async def follow_schemas(snapshot: Snapshot, load: Load) -> Linked:
 
 
 async def _follow_keys(
-    card: Card, url: str, load: Load, given_keys: str, now: float
+    card: Card, url: str, load: Load, given_keys: str, now: float, *, beside: Card | None = None
 ) -> "tuple[Verdict, list[PublicKey]]":
+    """The key sets that the card `beside` it names count too."""
     if not read_signatures(card.document):
         return verify(card, []), []
-    links = key_links(card, url, given_keys)
+    links = list(dict.fromkeys(link for each in (beside, card) if each for link in key_links(each, url, given_keys)))
     verdict, keys = await _verdict(card, links, load, now, fresh=False)
     return (verdict, keys) if verdict.holds else await _verdict(card, links, load, now, fresh=True)
 
@@ -179,3 +182,25 @@ async def follow_links(card: Card, body: bytes, url: str, load: Load, given_keys
     verdict, keys = await _follow_keys(card, url, load, given_keys, now)
     linked = await follow_schemas(Snapshot(card, body, url, verdict=verdict), load)
     return replace(linked, listed_keys=[key.thumbprint for key in keys])
+
+
+def _was_never_signed(extended: Extended, public: Card, keys: "list[PublicKey]") -> bool:
+    """It is a copy of the public card with that card's signatures left on, or we took a secret of ours out of it."""
+    with_its_signatures = public.document | {"signatures": extended.card.document.get("signatures")}
+    return MASK.encode() in extended.body or verify(replace(public, document=with_its_signatures), keys).holds
+
+
+async def follow_extended(linked: Linked, load: Load, given_keys: str = "", *, now: float) -> Linked:
+    """The same for the snapshot's extended card. A copy from an earlier poll keeps its verdict."""
+    snapshot, listed = linked.snapshot, linked.listed_keys
+    if not (extended := snapshot.extended):
+        return linked
+    if extended.verdict is None:
+        public = snapshot.public.card
+        verdict, keys = await _follow_keys(extended.card, snapshot.url, load, given_keys, now, beside=public)
+        if verdict.failed and await asyncio.to_thread(_was_never_signed, extended, public, keys):
+            verdict = Verdict()
+        extended, listed = replace(extended, verdict=verdict), listed or [key.thumbprint for key in keys]
+    inside = await follow_schemas(snapshot.inside, load)
+    snapshot = replace(snapshot, extended=extended, documents={**snapshot.documents, **inside.snapshot.documents})
+    return Linked(snapshot, linked.resources | inside.resources, listed)

@@ -5,13 +5,13 @@ import contextlib
 import json
 import os
 import shlex
-import signal
 import subprocess
 from datetime import UTC, datetime
 
 from cardwatch.net.access import is_token
 from cardwatch.net.failures import FetchError, own_fault
 from cardwatch.net.renewal import Issued
+from cardwatch.system.process_tree import ProcessTree
 from cardwatch.times import Clock
 
 TIME_LIMIT = 30.0
@@ -22,7 +22,7 @@ _EXEC_INFO = json.dumps(
 )
 
 
-def _start(command: str) -> subprocess.Popen[bytes]:
+def _start(command: str, tree: ProcessTree) -> subprocess.Popen[bytes]:
     """In a session of its own, so that it cannot prompt on our terminal, and can be ended with its children."""
     words = shlex.split(command)
     try:
@@ -32,19 +32,20 @@ def _start(command: str) -> subprocess.Popen[bytes]:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={"KUBERNETES_EXEC_INFO": _EXEC_INFO, **os.environ},
+            env={"KUBERNETES_EXEC_INFO": _EXEC_INFO, **tree.environment},
             start_new_session=True,
         )
     except OSError as error:
         raise own_fault(error) or FetchError(f"{words[0]} cannot be run: {str(error.strerror).lower()}") from None
 
 
-def _stop(process: subprocess.Popen[bytes]) -> None:
+def _stop(process: subprocess.Popen[bytes], tree: ProcessTree) -> None:
+    """One that ended by itself may leave a helper running, as some do to keep a login."""
     if process.returncode is None:
-        with contextlib.suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)
+        tree.end(process)
     assert process.stdout
     process.stdout.close()
+    process.wait()
 
 
 async def _output_of(process: subprocess.Popen[bytes]) -> bytes:
@@ -64,7 +65,8 @@ async def _output_of(process: subprocess.Popen[bytes]) -> bytes:
 
 
 async def _run(command: str) -> bytes:
-    starting = asyncio.ensure_future(asyncio.to_thread(_start, command))
+    tree = ProcessTree()
+    starting = asyncio.ensure_future(asyncio.to_thread(_start, command, tree))
     try:
         async with asyncio.timeout(TIME_LIMIT):
             process = await asyncio.shield(starting)
@@ -73,8 +75,7 @@ async def _run(command: str) -> bytes:
         raise FetchError(f"it did not end within the limit of {TIME_LIMIT:g} s") from None
     finally:
         process = await starting
-        _stop(process)
-        await asyncio.to_thread(process.wait)
+        await asyncio.shield(asyncio.to_thread(_stop, process, tree))
     if process.returncode:
         raise FetchError(f"it exited with status {process.returncode}; run it yourself to see why")
     return output

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cardwatch.calls.results import mask_json
-from cardwatch.cards.document import MAX_BYTES, Json, fingerprint, parse_json, write_json
+from cardwatch.cards.document import MAX_BYTES, Json, fingerprint, write_json
 from cardwatch.cards.model import Dialect
 from cardwatch.cards.reader import read_card
 from cardwatch.net.access import NO_ACCESS, Access
@@ -30,7 +30,7 @@ class Snapshots(Operations):
         access = replace(access, origin=address.origin).with_query(address.origin, secrets)
         now = self._context.now()
         snapshot = self._context.online(lambda fetcher: read_card_url(fetcher, address, access, False, now))[0].snapshot
-        document = parse_json(snapshot.body)
+        document = json.loads(snapshot.body)
         if snapshot.card.dialect != Dialect.MCP:  # a tool list is in order already
             document = json.loads(fingerprint(document))
         return _as_file(mask_json(document, snapshot.body.mask) if isinstance(snapshot.body, Body) else document)
@@ -42,4 +42,4 @@ class Snapshots(Operations):
 
         body = run(list_tools(command, time_limit or MINUTE))
         read_card(body)  # what cannot be read back is of no use in git
-        return _as_file(parse_json(body))
+        return _as_file(json.loads(body))

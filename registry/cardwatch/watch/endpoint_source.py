@@ -4,10 +4,12 @@ import asyncio
 from dataclasses import replace
 from typing import NamedTuple
 
+from cardwatch.cards.document import Json
 from cardwatch.changes.extended import Extended, declares_extended, with_extended
 from cardwatch.changes.snapshot import EXTENDED_SOURCE, Snapshot
 from cardwatch.errors import Give, NotACard
-from cardwatch.net.endpoints import Contact, EndpointReader, contacts_of
+from cardwatch.net.contacts import Contact
+from cardwatch.net.endpoints import EndpointReader, contacts_of
 from cardwatch.net.failures import FetchError
 from cardwatch.net.fetch import Fetcher
 from cardwatch.net.policy import Reach
@@ -15,12 +17,14 @@ from cardwatch.store import Store
 from cardwatch.store.polls import UNSEEN, Target
 from cardwatch.store.settings import load_settings
 from cardwatch.text import shorten
+from cardwatch.trust.signatures import unsigned_part
 
 
 class _Known(NamedTuple):
     as_of: tuple[object, ...]
     contacts: list[Contact]
-    available: bool
+    available: bool = True
+    asks_for_credentials: bool = False
 
 
 class ApprovedEndpoints:
@@ -36,16 +40,27 @@ class ApprovedEndpoints:
             return self._read(target, fetched, as_of)
         if target.id not in self._known or self._known[target.id].as_of != as_of:
             current = self._store.revisions.load(target.id, target.revision or 0)
-            self._known[target.id] = self._read(target, current, as_of) if current else _Known(as_of, [], True)
+            self._known[target.id] = self._read(target, current, as_of) if current else _Known(as_of, [])
         return self._known[target.id]
 
     def _read(self, target: Target, current: Snapshot, as_of: tuple[object, ...]) -> _Known:
         """Those that the card still lists, or else the ones that callers were left with. First sight approves."""
         approved = self._store.revisions.load(target.id, target.approved or 0) if target.revision else current
         allowed = contacts_of(approved) if approved else []
-        keys = {each.key for each in allowed}
-        listed = [each for each in contacts_of(current) if each.key in keys]
-        return _Known(as_of, listed or allowed, current.card.availability.available)
+        keys = {each.destination for each in allowed}
+        listed = [each for each in contacts_of(current) if each.destination in keys]
+        card = current.card
+        return _Known(as_of, listed or allowed, card.availability.available, bool(card.schemes or card.requirements))
+
+
+def _without_skills(value: Json, ids: tuple[str, ...]) -> Json:
+    """An extension may have a list of skills too."""
+    if isinstance(value, dict):
+        return {name: _without_skills(member, ids) for name, member in value.items()}
+    if isinstance(value, list):
+        kept = (each for each in value if not (isinstance(each, dict) and each.get("id", each.get("skillId")) in ids))
+        return [_without_skills(each, ids) for each in kept]
+    return value
 
 
 def _explained(what: str, error: FetchError) -> FetchError:
@@ -108,6 +123,8 @@ class EndpointSource:
             return public
         if extended := await self._fetch_extended():
             try:
+                if public.card.availability.withdrawn and "signatures" not in extended.card.document:
+                    extended = await asyncio.to_thread(self._signed_original, public, extended) or extended
                 card = await asyncio.to_thread(with_extended, public.card, extended)
                 return replace(public, card=card, source=EXTENDED_SOURCE, extended=extended)
             except NotACard as error:
@@ -115,6 +132,15 @@ class EndpointSource:
         if self._target.extended in ("", UNSEEN):
             return public
         return await asyncio.to_thread(self._with_last_seen, public)
+
+    def _signed_original(self, public: Snapshot, extended: Extended) -> Extended | None:
+        """`Published` takes withdrawn skills out of an app's extended card, and cannot sign what is left."""
+        before = self._store.revisions.load(self._target.id, self._target.revision or 0)
+        original, withdrawn = before.extended if before else None, public.card.availability.withdrawn
+        if not (original and original.verdict and original.verdict.holds):
+            return None
+        left = _without_skills(unsigned_part(original.card.document), withdrawn)
+        return original if left == _without_skills(extended.card.document, withdrawn) else None
 
     def _with_last_seen(self, public: Snapshot) -> Snapshot:
         before = self._store.revisions.load(self._target.id, self._target.revision or 0)
@@ -129,13 +155,13 @@ class EndpointSource:
         return replace(public, card=with_extended(public.card, extended), source=EXTENDED_SOURCE, extended=extended)
 
     async def probe(self) -> FetchError | None:
-        _, contacts, available = self._endpoints.of(self._target, self._public)
+        _, contacts, available, asks_for_credentials = self._endpoints.of(self._target, self._public)
         # A card that says the agent is unavailable has already raised that alert.
         if not contacts or not (available or self._target.probe_failures):
             return None
         contact = (self._with_credentials(contacts) or contacts)[0]
         try:
-            await self._reader(contact).probe()
+            await self._reader(contact).probe(asks_for_credentials=asks_for_credentials)
         except FetchError as error:
             return _explained(f"the endpoint {shorten(contact.url, 200)} fails", error)
         return None

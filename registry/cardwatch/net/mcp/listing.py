@@ -36,6 +36,9 @@ class Listing:
         if self._size > 4 * MAX_BYTES:  # the text has escapes and spaces that the document will not have
             raise FetchError(TOO_LARGE, NOT_A_CARD, answered=True)
 
+    def named(self, name: str) -> list[Json]:
+        return [json.loads(text) for each, text in self._tools if each == name]
+
     def mark(self, server: JsonObject) -> int:
         """Equal for equal documents, and far cheaper to make than one."""
         return hash((fingerprint(server), *self._tools))
