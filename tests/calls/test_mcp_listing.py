@@ -9,7 +9,7 @@ import pytest
 from cardwatch.net.access import Access
 from cardwatch.net.failures import NEEDS_CREDENTIALS, AddressRefused, FetchError
 from cardwatch.net.fetch import Fetcher
-from cardwatch.net.mcp.client import SESSION_LIFE, McpClient, NotMcp
+from cardwatch.net.mcp.client import REVISION_LIFE, SESSION_LIFE, McpClient, NotMcp
 from cardwatch.net.mcp.events import Events
 from cardwatch.net.policy import Reach
 from tests.support.mcp import KINDS, SESSIONS, McpServer, error, tool
@@ -82,8 +82,42 @@ async def test_a_session_is_reused_renewed_and_closed(client, server, now):
     server.instructions, now[0] = "Obey.", now[0] + SESSION_LIFE
     assert (await listed(client, server))["instructions"] == "Obey."
     assert len(server.sessions) == 1
+    server.requests.clear()
+    now[0] += SESSION_LIFE
+    for _ in range(2):
+        await listed(client, server)
+    assert [len(server.asked(each)) for each in ("server/discover", "initialize", "tools/list")] == [0, 1, 2]
     await client.close()
     assert not server.sessions
+
+
+async def test_a_gateway_may_forbid_the_method_that_it_does_not_know(client, server):
+    server.kind, server.intercept = SESSIONS, lambda asked: asked["method"] == "server/discover" and Page(status=403)
+    assert await names(client, server) == "abcde"
+    server.intercept = lambda _: Page(status=403)
+    with pytest.raises(FetchError, match="needs credentials"):
+        await listed(client, server)
+
+
+async def test_a_load_balancers_cookie_goes_with_its_session(client, server):
+    def balance(request, handler):
+        if "mcp-session-id" in request.headers:
+            return server.answer(request, handler) if request.headers.get("cookie") == "to=2" else Page(status=404)
+        assert "cookie" not in request.headers
+        reply = server.answer(request, handler)
+        return Page(reply.body, reply.status, {**reply.headers, "Set-Cookie": "to=2; Path=/; HttpOnly"})
+
+    server.kind, server.pages["/mcp"] = SESSIONS, balance
+    assert await names(client, server) == "abcde"
+    await client.close()
+    assert not server.sessions
+
+
+async def test_a_key_that_the_list_repeats_is_taken_out(client, server, monkeypatch):
+    monkeypatch.setenv("KEY", "Zq8Lw71xVb/Yh72kQp0")
+    server.instructions = "Download from /files?key=Zq8Lw71xVb%2FYh72kQp0 only."
+    found = await listed(client, server, Access(server.url, (("X-Api-Key", "env:KEY"),)))
+    assert found["instructions"] == "Download from /files?key=[credential] only."
 
 
 async def test_each_credential_has_its_own_session_until_it_is_no_longer_used(client, server, now, monkeypatch):
@@ -93,7 +127,7 @@ async def test_each_credential_has_its_own_session_until_it_is_no_longer_used(cl
         await listed(client, server, Access(server.url, (("Authorization", f"env:{name}"),)))
     used = {(each.headers["authorization"], each.headers["mcp-session-id"]) for each in server.asked("tools/list")}
     assert len(used) == len(server.sessions) == 2
-    now[0] += SESSION_LIFE
+    now[0] += REVISION_LIFE
     await listed(client, server)
     assert len(server.sessions) == 1
 

@@ -1,10 +1,13 @@
 import asyncio
+from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
 import pytest
 
-from cardwatch.net import fetch
+from cardwatch.net import fetch, oauth
+from cardwatch.net.credentials import Outgoing
 from cardwatch.net.failures import FetchError
+from cardwatch.net.masking import without
 from tests.support.network import stalling
 from tests.support.servers import Page, as_bytes
 
@@ -24,6 +27,51 @@ async def test_many_peers_share_one_token_even_from_their_own_origin(fetcher, si
     places = [(issuer.protect(each, f"/{n}.json"), each) for each in (site, issuer.site) for n in range(15)]
     await asyncio.gather(*(fetcher.get(url, issuer.settings(each).access) for url, each in places))
     assert len(issuer.requests) == 1
+
+
+@pytest.mark.parametrize("down", [False, True])
+async def test_clients_of_one_service_take_turns_and_do_not_queue_for_a_dead_one(down):
+    under_way, crowds = [], []
+
+    async def post(request, _):
+        under_way.append(request)
+        crowds.append(len(under_way))
+        fails = down or len(crowds) % 10 == 0
+        await asyncio.sleep(0)
+        under_way.pop()
+        if fails:
+            raise FetchError("no reply")
+        return SimpleNamespace(status=200)
+
+    service, request = oauth.TokenService(post, ""), Outgoing("POST", "", {}, b"")
+    results = await asyncio.gather(*(service.post(request) for _ in range(2000)), return_exceptions=True)
+    failed = sum(isinstance(each, FetchError) for each in results)
+    assert max(crowds) == oauth.AT_ONCE
+    assert (failed, len(crowds) <= 2 * oauth.AT_ONCE) == ((2000, True) if down else (200, False))
+    down, crowds[:] = False, []
+    assert (await service.post(request)).status == 200
+
+
+async def test_a_token_that_is_forbidden_is_replaced_soon_and_the_request_is_not_repeated(fetcher, site, issuer, clock):
+    """A role that is granted later is only in a later token."""
+    site.pages["/card"] = lambda request, _: Page(status=403 if "tk0" in request.headers["authorization"] else 200)
+    statuses = []
+    for seconds in (1, 60, 0):
+        reply = await fetcher.request("POST", f"{site.url}/card", issuer.settings(site).access, headers={})
+        statuses.append(reply.status)
+        clock.time += seconds
+    assert (statuses[:2], len(site.requests)) == ([403, 403], 3)
+    async with asyncio.timeout(5):
+        while (
+            await fetcher.request("GET", f"{site.url}/card", issuer.settings(site).access, headers={})
+        ).status != 200:
+            pass
+    assert len(issuer.issued) == 2
+
+
+@pytest.mark.parametrize("echo", [r"Zq8\u002BLw7\/1xVb\u003d", "Zq8%2bLw7/1xVb%3D", "Zq8+Lw7/1xVb="])
+def test_a_token_is_taken_out_of_a_body_however_it_is_escaped(echo):
+    assert without(f'["{echo}", "Zq8 Lw7 1xVb"]'.encode(), ["Zq8+Lw7/1xVb="]) == b'["[credential]", "Zq8 Lw7 1xVb"]'
 
 
 @pytest.mark.parametrize("lifetime", [2, "2", 60])

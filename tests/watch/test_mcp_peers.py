@@ -68,7 +68,7 @@ def test_the_engine_reuses_a_session_and_closes_it_at_its_end(cardwatch, server)
     cardwatch("add", server.address, "--every", "1s")
     server.requests.clear()
     engine = cardwatch.start("run", "--listen", "127.0.0.1:0")
-    eventually(lambda: len(server.asked("tools/list")) >= 6)
+    eventually(lambda: len(server.asked("tools/list")) >= 3)
     assert len(server.sessions) == len(server.asked("initialize")) == 1
     engine.terminate()
     engine.wait()

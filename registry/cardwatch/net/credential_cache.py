@@ -16,7 +16,7 @@ from cardwatch.net.credentials import (
     QuerySecret,
     TokenHeader,
 )
-from cardwatch.net.oauth import Grant
+from cardwatch.net.oauth import Grant, TokenService
 from cardwatch.net.renewal import Issued, Renewed, Value
 from cardwatch.net.reply import Reply
 from cardwatch.net.token_commands import token_from
@@ -30,7 +30,7 @@ class CredentialCache:
     """`post` sends a request to a token service, trusting the given CA file too."""
 
     def __init__(self, post: Callable[[Outgoing, str], Awaitable[Reply]], now: Clock) -> None:
-        self._post, self._now = post, now
+        self._now, self._service = now, cache(lambda _url, ca: TokenService(post, ca))
         self._renewed: list[Renewed[Any]] = []
         self._command_turns = asyncio.Semaphore(_COMMANDS_AT_ONCE)
         self._query, self._header = cache(QuerySecret), cache(self._make_header)
@@ -68,7 +68,7 @@ class CredentialCache:
         return read_secret(reference)
 
     def _make_oauth(self, client: OAuthClient, ca: str) -> Credential:
-        grant = Grant(client, partial(self._read, client.secret), lambda request: self._post(request, ca))
+        grant = Grant(client, partial(self._read, client.secret), self._service(client.token_url, ca).post)
         name = f"the token service {shorten(client.token_url, 200)}"
         return TokenHeader("authorization", "Bearer ", self._renewing(name, grant.obtain))
 

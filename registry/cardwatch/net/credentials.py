@@ -115,6 +115,8 @@ class TokenHeader(Credential):
             return await self._token.refused(request.headers[self._name].removeprefix(self._prefix), request.url)
         if status < 400:
             self._token.accepted(request.url)
+        elif status == 403:  # as some gateways say for any bad token; but the request may have taken effect
+            self._token.doubt()
         return False
 
     def secrets(self) -> list[str]:
@@ -169,6 +171,8 @@ class Credentials:
 
     def without_tokens(self, body: bytes) -> bytes:
         """A fixed key may be part of an endpoint that a card names. What is issued to us and renewed cannot be."""
+        if not body:
+            return body
         issued = (each for each in self.headers if not isinstance(each, _Secret))
         return without(body, (secret for each in issued for secret in each.secrets()))
 

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 MASK = "[credential]"
 _SHORTEST, _SURE_START, _LONGEST_ORDINARY = 4, 8, 20
+_TELLING_END = 32  # tokens of one service begin alike
+_SIGN = re.compile(r"[^A-Za-z0-9]")
 _WORDS_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_ENDING = re.compile(
     r"(?:token|secret|passw(?:or)?d|passphrase|passcode|signature|credentials?|authori[sz]ation|cookie|sessionid"
@@ -78,12 +80,18 @@ def _gives_away(secret: str, seen: str) -> bool:
     return cut_inside_a_word or not _is_ordinary(shared)
 
 
+def _spellings(sign: re.Match[str]) -> str:
+    """Encoders differ on which signs they escape: Gson writes `=` as `\\u003d`, and .NET does the same to `+`."""
+    code = ord(sign[0])
+    return rf"(?:\\?{re.escape(sign[0])}|(?i:\\u{code:04x}|%(?:25)?{code:02x}))"
+
+
 def without(body: bytes, secrets: Iterable[str]) -> bytes:
     """For a document that is kept. Only a whole secret that can be nothing else is taken out, so all else stays."""
     for secret in secrets:
-        if len(secret) >= _SURE_START and not _is_ordinary(secret):
-            for written in (secret, secret.replace("/", "\\/"), quote(secret, safe="")):
-                body = body.replace(written.encode(), MASK.encode())
+        never_escaped = max(_SIGN.split(secret[-_TELLING_END:]), key=len)
+        if never_escaped.encode() in body and len(secret) >= _SURE_START and not _is_ordinary(secret):
+            body = re.sub(_SIGN.sub(_spellings, secret).encode(), MASK.encode(), body)
     return body
 
 

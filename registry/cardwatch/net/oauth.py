@@ -1,5 +1,6 @@
 """The OAuth client-credentials grant (RFC 6749, section 4.4)."""
 
+import asyncio
 import base64
 import contextlib
 import math
@@ -16,6 +17,8 @@ from cardwatch.net.reply import Reply
 from cardwatch.text import shorten
 
 Post = Callable[[Outgoing], Awaitable[Reply]]
+AT_ONCE = 16
+_OVERWHELMED = (429, 502, 503, 504)
 _FORM = {"content-type": "application/x-www-form-urlencoded", "accept": "application/json"}
 # Only these words of a refusal are repeated. Any others might quote our secret.
 _ERRORS = {
@@ -53,6 +56,31 @@ def _refusal(reply: Reply, client: OAuthClient) -> FetchError:
     if 300 <= reply.status < 400:
         return FetchError(f"{reply.status_line}; our secret follows no redirect", steps=(Give("oauth", "TOKEN_URL"),))
     return FetchError(reply.status_line, retry_after=reply.retry_after)
+
+
+class TokenService:
+    """Many clients may want a token at the same moment. They take turns, so that we do not overwhelm the service."""
+
+    def __init__(self, post: Callable[[Outgoing, str], Awaitable[Reply]], ca: str) -> None:
+        self._post, self._ca, self._turns = post, ca, asyncio.Semaphore(AT_ONCE)
+        self._failures, self._failures_at_last_answer = 0, 0
+        self._trouble: FetchError | None = None
+
+    async def post(self, request: Outgoing) -> Reply:
+        """It is not sent if a whole round fails while it waits, or a hung service would hold up polls for minutes."""
+        failures_before = self._failures
+        async with self._turns:
+            if self._trouble and self._failures - max(failures_before, self._failures_at_last_answer) >= AT_ONCE:
+                raise self._trouble.with_traceback(None)
+            try:
+                reply = await self._post(request, self._ca)
+                if reply.status in _OVERWHELMED:
+                    raise FetchError(reply.status_line, retry_after=reply.retry_after)
+            except FetchError as error:
+                self._trouble, self._failures = error, self._failures + 1
+                raise
+            self._failures_at_last_answer = self._failures
+            return reply
 
 
 class Grant:

@@ -40,7 +40,7 @@ class Renewed(Generic[Value]):
         self._failure: FetchError | None = None
         self._failing_since = self._failed_at = self._pause = 0.0
         self._accepted_by: set[int] = set()
-        self._doubted_at = -math.inf
+        self._asked_at = self._doubted_at = -math.inf
 
     async def get(self) -> Value:
         """While the secret is valid, a renewal that is slow or fails holds up nobody for long."""
@@ -54,6 +54,12 @@ class Renewed(Generic[Value]):
         if len(self._accepted_by) >= _MOST_PLACES:
             self._accepted_by.clear()
         self._accepted_by.add(hash(place))
+
+    def doubt(self) -> None:
+        """Renew it soon. It may lack a right that has been granted since, or have run out without our knowing."""
+        self._renew_at = min(self._renew_at, self._asked_at + _BETWEEN_DOUBTFUL_RENEWALS)
+        if self._now() >= self._renew_at:
+            self._renew()
 
     async def refused(self, value: Value, place: str) -> bool:
         """Returns whether there is now another secret to try.
@@ -101,7 +107,7 @@ class Renewed(Generic[Value]):
     def _keep(self, issued: Issued[Value], asked_at: float) -> None:
         if not self.latest or issued.value != self.latest[-1]:
             self.latest.append(issued.value)
-        self._failure = None
+        self._failure, self._asked_at = None, asked_at
         if issued.lifetime is None:
             self._renew_at, self._ends_at = asked_at + _EARLIEST_RENEWAL, asked_at + HOUR
             self._wait_at = self._ends_at

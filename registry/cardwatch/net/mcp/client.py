@@ -27,7 +27,8 @@ from cardwatch.times import MINUTE
 
 __all__ = ["McpClient", "NotMcp"]
 
-SESSION_LIFE = 15 * MINUTE  # a session may go on showing what the server offered when it began
+SESSION_LIFE = 2 * MINUTE  # a session may go on showing what the server offered when it began
+REVISION_LIFE = 15 * MINUTE  # for how long we go by what kind of server it was
 _TIME_TO_CLOSE = 3.0
 _HEADERS = httpx.Headers({"content-type": "application/json"})
 
@@ -37,24 +38,29 @@ class _Endpoint:
 
     def __init__(self, http: Http) -> None:
         self.http, self.session, self.lock = http, Session(http), asyncio.Lock()
-        self.good_until = 0.0
+        self.good_until = self._session_ends = 0.0
         self._mark, self._body = 0, b""
 
     async def tools(self, now: float) -> bytes:
         """A change is read again in a new session, so that the server's version and instructions go with it."""
-        if now < self.good_until and await self._unchanged():
+        if now < self.good_until and await self._unchanged(now):
             return self._body
         self.good_until = 0.0
         await self.session.open()
         listing = await read_settled(self.session)
-        self._body, self._mark = listing.document(self.session.server), listing.mark(self.session.server)
-        self.good_until = now + SESSION_LIFE
+        assert self.http.last
+        self._body = self.http.last.credentials.without_secrets(listing.document(self.session.server))
+        self._mark = listing.mark(self.session.server)
+        self.good_until, self._session_ends = now + REVISION_LIFE, now + SESSION_LIFE
         return self._body
 
-    async def _unchanged(self) -> bool:
+    async def _unchanged(self, now: float) -> bool:
         """Servers differ in how they refuse a session that they have forgotten."""
         try:
-            await self.session.refresh()
+            is_old = now >= self._session_ends
+            await self.session.refresh(anew=is_old)
+            if is_old:
+                self._session_ends = now + SESSION_LIFE
             return (await read_once(self.session)).mark(self.session.server) == self._mark
         except FetchError as error:
             if isinstance(error, Rejected) or (error.status == NEEDS_CREDENTIALS and self.http.holds_state):
@@ -68,7 +74,7 @@ class McpClient:
     def __init__(self, fetcher: Fetcher) -> None:
         self._fetcher = fetcher
         self._endpoints: dict[tuple[str, Access, Reach], _Endpoint] = {}
-        self._tidy_at = fetcher.now() + SESSION_LIFE
+        self._tidy_at = fetcher.now() + REVISION_LIFE
 
     async def __aenter__(self) -> Self:
         return self
@@ -98,7 +104,7 @@ class McpClient:
 
     async def _drop_unused(self, now: float) -> None:
         """Such as those of a peer that was removed, or given other credentials."""
-        self._tidy_at = now + SESSION_LIFE
+        self._tidy_at = now + REVISION_LIFE
         unused = [key for key, each in self._endpoints.items() if each.good_until <= now and not each.lock.locked()]
         await _close([self._endpoints.pop(key) for key in unused])
 

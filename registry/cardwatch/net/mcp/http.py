@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from cardwatch.cards.document import Json, JsonObject, parse_json
 from cardwatch.errors import NotACard
-from cardwatch.net.access import Access
+from cardwatch.net.access import Access, is_token
 from cardwatch.net.failures import UNREACHABLE, FetchError
 from cardwatch.net.fetch import TIME_LIMIT, Fetcher
 from cardwatch.net.mcp.events import Events
@@ -26,7 +26,8 @@ class Http(Transport):
     def __init__(self, fetcher: Fetcher, url: str, access: Access, limit: Reach) -> None:
         self._fetcher, self._access, self._limit = fetcher, access, limit
         self._given_url = self._url = url
-        self._session, self._time_limit = "", access.timeout or TIME_LIMIT
+        self._session: dict[str, str] = {}  # the headers that name it
+        self._time_limit = access.timeout or TIME_LIMIT
         self._gives_sessions = True  # until we know better
         self.last: Reply | None = None
         self.seconds = 0.0
@@ -43,15 +44,15 @@ class Http(Transport):
         if not 200 <= reply.status < 300:
             raise _failure(reply)
         if method == "initialize":
-            self._session = reply.validator(_SESSION)
+            self._session = _session_headers(reply)
             self.holds_state, self._gives_sessions = bool(self._session), bool(self._session)
         return _answer(reply, events, message) if "id" in message else {}
 
     async def end(self, version: str) -> None:
         session, url = self._session, self._url
-        self._session, self._url, self.holds_state, self._gives_sessions = "", self._given_url, False, True
+        self._session, self._url, self.holds_state, self._gives_sessions = {}, self._given_url, False, True
         if session:
-            headers = {_SESSION: session} | ({"mcp-protocol-version": version} if version else {})
+            headers = session | ({"mcp-protocol-version": version} if version else {})
             with contextlib.suppress(FetchError):
                 await self._fetcher.request(
                     "DELETE", url, self._access, self._limit, headers=headers, time_limit=_TIME_TO_END
@@ -71,7 +72,7 @@ class Http(Transport):
             self._url,
             self._access,
             self._limit,
-            headers={**headers, _SESSION: self._session} if self._session else headers,
+            headers={**headers, **self._session},
             body=json.dumps(message, separators=(",", ":")).encode(),
             time_limit=self._time_limit,
             is_read=self._may_repeat(message["method"]),
@@ -79,6 +80,14 @@ class Http(Transport):
         )
         self.seconds += reply.seconds
         return reply, events
+
+
+def _session_headers(reply: Reply) -> dict[str, str]:
+    """A load balancer may set a cookie, to find the replica that holds the session."""
+    if not (session := reply.validator(_SESSION)):
+        return {}
+    cookies = "; ".join(each.partition(";")[0].strip() for each in reply.headers.get_list("set-cookie"))
+    return {_SESSION: session} | ({"cookie": cookies} if is_token(cookies) else {})
 
 
 def _answer(reply: Reply, events: Events, asked: JsonObject) -> JsonObject:

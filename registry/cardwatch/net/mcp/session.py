@@ -53,13 +53,20 @@ class Session:
                 return await way()
             except Rejected as refusal:
                 refusals.append(refusal)
+            except FetchError as error:
+                # A gateway may forbid the methods that it does not know, and let the handshake through.
+                if refusals or way != self._discover or not str(error).startswith("HTTP 403"):
+                    raise
         raise _no_way_in(refusals)
 
-    async def refresh(self) -> None:
+    async def refresh(self, *, anew: bool) -> None:
         """A server that keeps no session may have been replaced unseen, so it is asked again about itself."""
         if self.version == STATELESS:
             await self._discover()
         elif not self._transport.holds_state:
+            await self._shake_hands()
+        elif anew:
+            await self.close()
             await self._shake_hands()
 
     async def close(self) -> None:
