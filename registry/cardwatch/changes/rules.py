@@ -207,6 +207,7 @@ _TABLE: dict[str, list[tuple[str, Level, str]]] = {
         ("endpoint-down", OPERATIONAL, "Three probes in a row found the endpoint down, not A2A, or refusing us."),
         ("credential-failed", OPERATIONAL, "A token service or command of ours fails, so its peers go unwatched."),
         ("extended-card-unreachable", REVIEW, "The extended card cannot be fetched, so its changes go unseen."),
+        ("certificate-expiring", OPERATIONAL, "Its TLS certificate is overdue for renewal; calls fail when it ends."),
         ("incident", OPERATIONAL, "Five or more peers began to fail within one interval."),
     ],
     "owned cards": [

@@ -1,20 +1,46 @@
-"""When a server's certificate expires, and from when that is worth a warning."""
+"""Servers' certificates: when one is overdue for renewal, and which ones OpenSSL has accepted."""
 
 import ssl
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import time
+from functools import lru_cache
+from typing import NamedTuple
 
-from cardwatch.times import DAY
+from cardwatch.net.policy import LARGEST_FLEET
+from cardwatch.times import DAY, HOUR
 
 _LONGEST_NOTICE = 14 * DAY
 _LAST_PART_OF_ITS_LIFE = 0.1  # automatic renewals come earlier, also for certificates that live for an hour
+_MOST_FOR_AN_ORIGIN = 8  # the servers behind one name may each have their own
 
 
 class Certificate(NamedTuple):
     overdue_from: float  # if it has not been renewed by then, something is wrong
     expires: float
+    digest: str
 
-    @classmethod
-    def of(cls, facts: Mapping[str, Any]) -> "Certificate":
-        since, until = ssl.cert_time_to_seconds(facts["notBefore"]), ssl.cert_time_to_seconds(facts["notAfter"])
-        return cls(until - min(_LONGEST_NOTICE, (until - since) * _LAST_PART_OF_ITS_LIFE), until)
+
+@lru_cache(maxsize=LARGEST_FLEET)
+def certificate_of(digest: str, not_before: str, not_after: str) -> Certificate:
+    since, until = ssl.cert_time_to_seconds(not_before), ssl.cert_time_to_seconds(not_after)
+    return Certificate(until - min(_LONGEST_NOTICE, (until - since) * _LAST_PART_OF_ITS_LIFE), until, digest)
+
+
+class Vetted:
+    """rustls lets through a few certificates that callers refuse, so it may only check again what OpenSSL accepted."""
+
+    def __init__(self) -> None:
+        self._by_origin: dict[str, tuple[str, ...]] = {}
+        self._openssl_until: dict[str, float] = {}
+
+    def add(self, origin: str, digest: str) -> None:
+        if digest not in (known := self._by_origin.get(origin, ())):
+            if len(self._by_origin) > LARGEST_FLEET:  # a peer can send us to ever new origins
+                self._by_origin, self._openssl_until = {}, {}
+            self._by_origin[origin] = (digest, *known)[:_MOST_FOR_AN_ORIGIN]
+
+    def leave_to_openssl(self, origin: str) -> None:
+        self._openssl_until[origin] = time.monotonic() + HOUR
+
+    def for_rustls(self, origin: str) -> tuple[str, ...]:
+        """The digests of the certificates that it may accept."""
+        return () if time.monotonic() < self._openssl_until.get(origin, 0) else self._by_origin.get(origin, ())

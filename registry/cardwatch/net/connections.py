@@ -1,7 +1,7 @@
 """Sending one request, and trying again where the fault may lie with the connection and not the server.
 
-A kept connection may have died or been left behind by its host's name. A new one is made by rustls, and if anything
-goes wrong with it OpenSSL has the last word, so a peer is never called down that a usual client can reach.
+A kept connection may have died or been left behind by its host's name. A new one is made by rustls if the server's
+certificate is known. If it has changed or anything goes wrong, OpenSSL has the last word, as it has for callers.
 """
 
 import asyncio
@@ -18,9 +18,10 @@ import aiohttp
 import httpx
 from aiohttp.connector import Connection
 
+from cardwatch.cards.digests import digest_of
 from cardwatch.cards.urls import as_ip
 from cardwatch.net.address_book import UNKNOWN_TTL, AddressBook
-from cardwatch.net.certificates import Certificate
+from cardwatch.net.certificates import Certificate, certificate_of
 from cardwatch.net.failures import FetchError, own_fault
 from cardwatch.net.tls import Tls
 
@@ -35,6 +36,7 @@ class Sent(NamedTuple):
     response: httpx.Response  # its body is still to be read
     ip: str
     certificate: Certificate | None
+    on_kept: bool
     needed_openssl: bool
 
 
@@ -53,7 +55,7 @@ class _History:
 
 
 class Sending:
-    """One request. Only a read is ever repeated, and then on a fresh connection, so only a read may use `rustls`."""
+    """One request. Only a read is ever repeated, and then on a fresh connection. So only a read may use rustls."""
 
     def __init__(
         self,
@@ -61,11 +63,11 @@ class Sending:
         request: httpx.Request,
         *,
         is_read: bool,
-        rustls: bool,
+        vetted: tuple[str, ...],  # the certificates that rustls may accept
         fresh: bool = False,
     ) -> None:
         self._transport, self._request, self._is_read = transport, request, is_read
-        self._may_use_rustls, self.fresh = rustls and is_read, fresh
+        self._vetted, self.fresh = vetted if is_read else (), fresh
         self.shortage: FetchError | None = None
         self._history: _History | None = None
         self._on_kept = self._on_rustls = self._needed_openssl = False
@@ -101,12 +103,12 @@ class Sending:
             return await self._afresh()
         assert self._history
         self._history.last_wait = time.monotonic() - started
-        return Sent(response, self._history.ip, self._history.certificate, self._needed_openssl)
+        return Sent(response, self._history.ip, self._history.certificate, self._on_kept, self._needed_openssl)
 
     async def _afresh(self) -> Sent:
         self._stop_timer()
-        rustls = self._may_use_rustls and not self._on_rustls
-        again = Sending(self._transport, self._request, is_read=self._is_read, rustls=rustls, fresh=True)
+        vetted = () if self._on_rustls else self._vetted
+        again = Sending(self._transport, self._request, is_read=self._is_read, vetted=vetted, fresh=True)
         again._needed_openssl = self._on_rustls or self._needed_openssl
         return await again.run()
 
@@ -117,14 +119,21 @@ class Sending:
                 raise FetchError("the connection was lost before a reply came", answered=True)
             self.fresh, self._on_kept = True, False
             if self._on_rustls:
-                self._may_use_rustls, self._on_rustls, self._needed_openssl = False, False, True
+                self._vetted, self._on_rustls, self._needed_openssl = (), False, True
 
     def context_for_handshake(self, tls: Tls) -> ssl.SSLContext:
-        if not (self._may_use_rustls and tls.rustls):
+        if not (self._vetted and tls.rustls):
             return tls.openssl
         self._on_rustls = True
         self._try_second_after(2 * SILENCE)  # some firewalls drop a greeting that is as long as rustls's
         return tls.rustls
+
+    def accepts(self, certificate: Certificate | None) -> bool:
+        """Whether a new connection may be used. If not, the next is OpenSSL's."""
+        if self._on_rustls and not (certificate and certificate.digest in self._vetted):
+            self._vetted, self._on_rustls = (), False
+            return False
+        return True
 
     def connected(self, history: _History, *, kept: bool) -> None:
         self._history, self._on_kept = history, kept
@@ -209,11 +218,13 @@ class EitherContext(ssl.SSLContext):
         return _SENDING.get().context_for_handshake(self.tls).wrap_bio(*arguments, **options)
 
 
-def _begin_history(connection: Connection, *, secure: bool) -> _History:
-    transport = connection.transport
+def _begin_history(transport: asyncio.Transport | None, *, secure: bool) -> _History:
     peer = transport.get_extra_info("peername") if transport else None
-    facts = transport.get_extra_info("peercert") if transport and secure else None
-    return _History(peer[0] if peer else "", time.monotonic(), Certificate.of(facts) if facts else None)
+    certificate = None
+    if transport and secure and (facts := transport.get_extra_info("peercert")):
+        digest = digest_of(transport.get_extra_info("ssl_object").getpeercert(binary_form=True))
+        certificate = certificate_of(digest, facts["notBefore"], facts["notAfter"])
+    return _History(peer[0] if peer else "", time.monotonic(), certificate)
 
 
 class Connector(aiohttp.TCPConnector):
@@ -227,20 +238,22 @@ class Connector(aiohttp.TCPConnector):
         sending.connecting()
         while True:
             connection = await super().connect(req, *arguments, **options)
-            history = self._histories.get(connection.protocol)
-            if history is None:
-                self._histories[connection.protocol] = history = _begin_history(connection, secure=req.is_ssl())
-                sending.shortage = None
-                sending.connected(history, kept=False)
-                return connection
-            usable = False
+            protocol, transport, usable = connection.protocol, connection.transport, False
+            kept = protocol in self._histories
             try:
-                usable = not sending.fresh and history.is_vouched_for and await self._leads_to_host(req, history)
+                if kept:
+                    history = self._histories[protocol]
+                    usable = not sending.fresh and history.is_vouched_for and await self._leads_to_host(req, history)
+                else:
+                    history = self._histories[protocol] = _begin_history(transport, secure=req.is_ssl())
+                    usable, sending.shortage = sending.accepts(history.certificate), None
             finally:
+                if transport and (self.force_close or not usable):  # a polite end costs another round, and may hang
+                    connection.add_callback(transport.abort)
                 if not usable:
                     connection.close()
             if usable:
-                sending.connected(history, kept=True)
+                sending.connected(history, kept=kept)
                 return connection
 
     async def _leads_to_host(self, request: aiohttp.ClientRequest, history: _History) -> bool:

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Self
 
 import httpx
-from cachetools import TTLCache
 
 from cardwatch import __version__
 from cardwatch.cards.urls import join, origin_of
@@ -17,20 +16,20 @@ from cardwatch.errors import Give, Step
 from cardwatch.net.access import NO_ACCESS, Access
 from cardwatch.net.address_book import AddressBook, Lookup
 from cardwatch.net.bodies import Enough, finish
-from cardwatch.net.certificates import Certificate
-from cardwatch.net.connections import Sending
+from cardwatch.net.certificates import Certificate, Vetted
+from cardwatch.net.connections import Sending, Sent
 from cardwatch.net.credential_cache import CredentialCache
 from cardwatch.net.credentials import Credential, Credentials, Outgoing
 from cardwatch.net.failures import AddressRefused, FetchError, own_fault
 from cardwatch.net.network_errors import NETWORK_ERRORS, explain
 from cardwatch.net.platforms import platform_headers
-from cardwatch.net.policy import Reach, reach_of
+from cardwatch.net.policy import LARGEST_FLEET, Reach, reach_of
 from cardwatch.net.reply import Reply
 from cardwatch.net.resolver import Resolver
 from cardwatch.net.routes import Route, Routes, written_ip
 from cardwatch.net.slots import Slots
 from cardwatch.net.transports import KEEP_ALIVE, Transports
-from cardwatch.times import HOUR, Clock
+from cardwatch.times import Clock
 
 __all__ = ["Fetcher", "Reply"]
 
@@ -43,7 +42,7 @@ _HEADERS = {
     "accept-encoding": "gzip",
 }
 _REVALIDATE = {"cache-control": "max-age=0"}  # not no-cache, to which Express never answers 304
-_parse_url = lru_cache(maxsize=8192)(httpx.URL)  # parsing is a fifth of the cost of a poll
+_parse_url = lru_cache(maxsize=LARGEST_FLEET)(httpx.URL)  # parsing is a fifth of the cost of a poll
 
 
 def _without_echo(url: str, credentials: Credentials) -> str:
@@ -65,6 +64,7 @@ class _Job:
     is_read: bool
     enough: Enough | None = None
     queues: bool = True  # for a turn at its origin
+    lane: Hashable = None
     timer: asyncio.Timeout = field(init=False)
     steps_if_slow: tuple[Step, ...] = ()
     certificate: Certificate | None = None  # of all hops, the first to be overdue
@@ -139,7 +139,7 @@ class Fetcher:
         self._routes = Routes(direct=direct)
         self._transports = Transports(self._book, classify, ca)
         self._slots = Slots(idle_after=2 * KEEP_ALIVE)
-        self._needs_openssl = TTLCache[str, bool](maxsize=100_000, ttl=HOUR)  # by origin
+        self._vetted = Vetted()
 
     async def __aenter__(self) -> Self:
         return self
@@ -157,6 +157,10 @@ class Fetcher:
             if fault := own_fault(error):
                 raise fault from None
             return [Reach.PUBLIC]
+
+    def recall_certificate(self, url: str, digest: str) -> None:
+        """An earlier reply from there came with this certificate, so a handshake can take the quick way at once."""
+        self._vetted.add(self._routes.find(url)[0].origin, digest)
 
     async def get(
         self, url: str, access: Access = NO_ACCESS, limit: Reach = Reach.TYPED, *, etag: str = "", modified: str = ""
@@ -213,8 +217,8 @@ class Fetcher:
         response = None
         for credential in credentials.at(route.origin):
             await credential.prepare()
-        lane = route.origin, limit, access.ca, access.cert
-        async with self._slots.turn(lane) if job.queues else contextlib.nullcontext(False) as keep:
+        job.lane = route.origin, limit, access.ca, access.cert
+        async with self._slots.turn(job.lane) if job.queues else contextlib.nullcontext(False) as keep:
             started = time.monotonic()
             try:
                 async with job.start_timer():
@@ -270,16 +274,23 @@ class Fetcher:
             stream = httpx.ByteStream(hop.body)
             request = httpx.Request(hop.method, _parse_url(hop.url), headers=hop.headers, stream=stream)
             request.read()
-            sending = Sending(transport, request, is_read=job.is_read, rustls=route.origin not in self._needs_openssl)
-            response, ip, certificate, needed_openssl = await sending.run()
-            if needed_openssl:
-                self._needs_openssl[route.origin] = True
-            job.certificate = min(filter(None, (job.certificate, certificate)), default=None)
-            if not await _refused(job, usable, hop, response, may_repeat=not last_try):
+            vetted = self._vetted.for_rustls(route.origin)
+            sent = await Sending(transport, request, is_read=job.is_read, vetted=vetted).run()
+            self._learn_from(sent, job, route)
+            if not await _refused(job, usable, hop, sent.response, may_repeat=not last_try):
                 break
         if reach is None:
-            reach = self._classify(ip) if ip else Reach.PUBLIC
-        return response, reach
+            reach = self._classify(sent.ip) if sent.ip else Reach.PUBLIC
+        return sent.response, reach
+
+    def _learn_from(self, sent: Sent, job: _Job, route: Route) -> None:
+        if sent.on_kept:
+            self._slots.reused(job.lane)
+        if sent.needed_openssl:
+            self._vetted.leave_to_openssl(route.origin)
+        if sent.certificate:
+            self._vetted.add(route.origin, sent.certificate.digest)
+            job.certificate = min(job.certificate or sent.certificate, sent.certificate)
 
     async def _check_address(self, route: Route, limit: Reach) -> Reach:
         """Apply the policy where the resolver will not: to an IP literal, and to any host behind a proxy."""

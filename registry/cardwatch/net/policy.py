@@ -6,6 +6,9 @@ from ipaddress import IPv6Address, ip_address, ip_network
 
 from cardwatch.cards.urls import as_ip
 
+LARGEST_FLEET = 120_000
+"""Peers are polled in turn, so a cache that is smaller than the fleet would never be hit."""
+
 _NAT64 = ip_network("64:ff9b::/96")
 _CLOUD_METADATA = tuple(map(ip_address, ("fd00:ec2::254", "100.100.100.200", "168.63.129.16")))
 
@@ -28,7 +31,7 @@ class Reach(IntEnum):
         return "link-local" if self == Reach.TYPED else self.name.lower()
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=LARGEST_FLEET)
 def reach_of(ip: str) -> Reach:
     address = as_ip(ip.partition("%")[0])
     if isinstance(address, IPv6Address):

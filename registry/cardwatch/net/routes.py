@@ -12,6 +12,7 @@ import httpx
 
 from cardwatch.cards.urls import as_ip, origin_of
 from cardwatch.net.failures import FetchError
+from cardwatch.net.policy import LARGEST_FLEET
 from cardwatch.text import shorten
 
 # Nothing to escape or resolve in the path. Nearly every poll is such a URL, and a full parse would be a fifth of it.
@@ -57,7 +58,7 @@ def _in_ranges(ip: str, entries: str) -> bool:
 class Routes:
     def __init__(self, *, direct: bool = False) -> None:
         self._proxies = {} if direct else urllib_request.getproxies_environment()
-        self._route_to = lru_cache(maxsize=8192)(self._make)
+        self._route_to = lru_cache(maxsize=LARGEST_FLEET)(self._make)
 
     def find(self, url: str) -> tuple[Route, str]:
         """The route, and the escaped path and query."""

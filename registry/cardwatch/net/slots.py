@@ -10,17 +10,26 @@ PER_ORIGIN = 6
 PATIENCE = 0.5
 _MOST_AT_ONCE = 2000
 _MOST_FOR_ONE = 64
+_SOON = 1.0
+_TRIES_AT_KEEPING = 2
+_TRY_AGAIN_AFTER = 50
 
 
 class _Lane:
     """The requests to one origin through one connection pool."""
 
-    __slots__ = ("active", "kept", "kept_in_use", "turns", "used_at", "width")
+    __slots__ = ("active", "kept", "kept_in_use", "lonely", "turns", "used_at", "width")
 
     def __init__(self) -> None:
         self.turns, self.width = asyncio.Semaphore(1), 1
         self.active = self.kept = self.kept_in_use = 0
+        self.lonely = 0  # requests in a row that came after a pause, and found no connection left
         self.used_at = time.monotonic()
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        """Most servers close an idle connection long before the next poll, and it is cheaper to close it at once."""
+        return max(self.lonely, 0) % _TRY_AGAIN_AFTER < _TRIES_AT_KEEPING
 
 
 class Turn:
@@ -45,8 +54,13 @@ class Turn:
             lane.turns.release()
             raise
         lane.active += 1
-        lane.used_at = time.monotonic()
-        if lane.kept_in_use == lane.kept < PER_ORIGIN and slots.may_keep(lane):
+        now = time.monotonic()
+        lane.lonely = lane.lonely + 1 if now - lane.used_at > _SOON and lane.active == 1 else 0
+        lane.used_at = now
+        if not lane.is_worth_keeping:
+            slots.keepable += lane.kept
+            lane.kept = 0
+        elif lane.kept_in_use == lane.kept < PER_ORIGIN and slots.may_keep(lane):
             slots.keepable -= 1
             lane.kept += 1
         self._holding, self._keep = True, lane.kept_in_use < lane.kept
@@ -91,6 +105,11 @@ class Slots:
             self._forget_idle()
             lane = self._lanes[key] = _Lane()
         return Turn(self, lane)
+
+    def reused(self, key: Hashable) -> None:
+        """A kept connection was still there."""
+        if lane := self._lanes.get(key):
+            lane.lonely = -1
 
     def _forget_idle(self) -> None:
         cutoff = time.monotonic() - self._idle_after

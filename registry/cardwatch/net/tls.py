@@ -9,7 +9,7 @@ import os
 import ssl
 import time
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import inf
 
 import httpx
@@ -45,10 +45,9 @@ def _valid_roots(context: ssl.SSLContext) -> Iterator[tuple[bytes, float]]:
 
 
 class Tls:
-    """Call `load_if_changed` before each use. `rustls` is None if it could vouch for no server."""
+    """Call `load_if_changed` before each use."""
 
     openssl: ssl.SSLContext
-    rustls: ssl.SSLContext | None
 
     def __init__(self, roots: str, cas: tuple[str, ...], cert: str, key: str) -> None:
         self._roots, self._cas, self._cert, self._key = roots, cas, cert, key
@@ -60,8 +59,8 @@ class Tls:
         """Certificates are renewed in place, some of them hourly, while the engine runs on."""
         stamps: list[object] = list(map(_stamp, self._files))
         if stamps != self._stamps or time.time() > self._root_expires:
-            self.openssl = self._for_openssl()
-            self.rustls, self._stamps = self._for_rustls(), stamps
+            self.openssl, self._stamps, self._root_expires = self._for_openssl(), stamps, inf
+            vars(self).pop("rustls", None)
 
     def _for_openssl(self) -> ssl.SSLContext:
         with _reading(self._roots):
@@ -74,7 +73,9 @@ class Tls:
                 context.load_cert_chain(self._cert, self._key or None, password="")
         return context
 
-    def _for_rustls(self) -> ssl.SSLContext | None:
+    @cached_property
+    def rustls(self) -> ssl.SSLContext | None:
+        """None if it could vouch for no server."""
         roots = dict(_valid_roots(self.openssl))
         self._root_expires = min(roots.values(), default=inf)
         context = rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT)

@@ -31,7 +31,8 @@ STATUSES = (
 _LEVELS = tuple(Level)
 STATUS_RANKS = {status: rank for rank, status in enumerate(STATUSES)}
 _COLUMNS = """id, name, kind, address, status, problem, title, version, dialect, trust, degraded, skill_count,
-    alert_count, worst_rank, revision, baseline, approved, changed_at, settings, problem_steps, copy_age"""
+    alert_count, worst_rank, revision, baseline, approved, changed_at, settings, problem_steps, copy_age,
+    certificate_expires"""
 
 
 @dataclass(slots=True)
@@ -57,6 +58,7 @@ class Agent:
     stored_settings: str
     stored_steps: str
     copy_age: int = 0  # in seconds at least, while a cache answers with an old copy of the card
+    certificate_expires: float | None = None  # that of the server which gave its card, over https
 
     @property
     def problem_note(self) -> Note:

@@ -13,6 +13,8 @@ _SOON_DOWN = f"""{_FAILING} BETWEEN ?2 AND ?3 AND NOT instr(problem, ?4) AND NOT
     SELECT 1 FROM alerts WHERE agent_id = polls.agent_id AND closed_at IS NULL AND rule = 'peer-down'
 )"""
 _WITHOUT_TOKEN = f"{_FAILING} IS NOT NULL AND instr(problem, ?2)"
+_SAME_CERTIFICATE = f"""SELECT agent_id FROM polls
+    WHERE certificate = (SELECT certificate FROM polls WHERE agent_id IN ({_MEMBERS}))"""
 _EXTENT = f"""WITH down AS MATERIALIZED (
         SELECT id, name, settings FROM agents WHERE id IN ({_MEMBERS} UNION ALL {{others}})
     ) SELECT
@@ -39,6 +41,17 @@ class Incidents(Table):
         sql = f"SELECT count(*) FROM ({_FAILING} BETWEEN ? AND ? AND NOT instr(problem, ?) LIMIT ?)"
         return int(self._db.value(sql, moment - window, moment + window, NO_TOKEN, most))
 
+    def sharing_certificate(self, digest: str, most: int) -> int:
+        """How many peers had this certificate at their last poll, up to `most`."""
+        sql = "SELECT count(*) FROM (SELECT 1 FROM polls WHERE certificate = ? LIMIT ?)"
+        return int(self._db.value(sql, digest, most))
+
+    def gather_earlier(self, incident_id: int, rule: str, digest: str) -> None:
+        """Take in the alerts of the peers that were found to have a certificate before it was known to be shared."""
+        sql = """UPDATE alerts SET incident_id = ? WHERE rule = ? AND closed_at IS NULL
+            AND agent_id IN (SELECT agent_id FROM polls WHERE certificate = ?)"""
+        self._db.write(sql, incident_id, rule, digest)
+
     def extent(self, incident_id: int, began: float, window: float) -> Extent:
         """Its members, and the peers that began to fail with them and have yet to be polled a third time.
 
@@ -49,6 +62,10 @@ class Incidents(Table):
     def extent_of_credential(self, incident_id: int, credential: str) -> Extent:
         """Its members, and the other peers whose last poll failed for want of that credential."""
         return self._extent(_WITHOUT_TOKEN, incident_id, f"{NO_TOKEN}{credential}: ")
+
+    def extent_of_certificate(self, incident_id: int) -> Extent:
+        """Its members, and the other peers that had their certificate at the last poll."""
+        return self._extent(_SAME_CERTIFICATE, incident_id)
 
     def _extent(self, others: str, *parameters: object) -> Extent:
         size, *lists = self._db.rows(_EXTENT.format(others=others), *parameters)[0]

@@ -47,6 +47,8 @@ class Target(NamedTuple):
     probe_failures: int
     approved: int | None
     copy_age: int
+    certificate: str  # the digest of the one that the last card came with
+    certificate_overdue: int
 
 
 class PollHistory(NamedTuple):
@@ -59,7 +61,7 @@ class PollHistory(NamedTuple):
 _TARGETS = """SELECT id, name, address, settings, revision, interval, generation, count, url, url_limit,
     link_limit, etag, modified, digest, redirected_to, links, link_failures, failures, failing_since,
     first_choice, notice, assessed_under, unfinished, source, extended, extended_failures, probe_failures,
-    approved, copy_age
+    approved, copy_age, certificate, certificate_overdue
     FROM polls JOIN agents ON id = agent_id"""
 _WITHIN_AN_INTERVAL = "?1 + interval * abs(random() % 1000) / 1000.0"
 _IDS = "(SELECT value FROM json_each(?))"

@@ -63,6 +63,8 @@ class CardSource:
     async def fetch(self, found: Found | None, *, even_if_unchanged: bool) -> Unchanged | Fetched:
         """`found` stands in for the request. Raises FetchError if there is no card."""
         target = self._target
+        if target.certificate and target.url:
+            self._fetcher.recall_certificate(target.url, target.certificate)
         if not found and not target.url:
             found = await discover(
                 self._fetcher, parse_address(target.address), self._settings.access, self._limit, self._mcp
@@ -181,5 +183,8 @@ class CardSource:
         milliseconds = min(round(reply.seconds * 1000), 99_999)
         age = copy_age(reply, self._target.interval)
         if reply.status == 304:
-            return Answer(milliseconds, self._target.etag, self._target.modified, link_problems, age)
-        return Answer(milliseconds, reply.validator("etag"), reply.validator("last-modified"), link_problems, age)
+            etag, modified = self._target.etag, self._target.modified
+        else:
+            etag, modified = reply.validator("etag"), reply.validator("last-modified")
+        overdue = reply.certificate is not None and reply.received_at >= reply.certificate.overdue_from
+        return Answer(milliseconds, etag, modified, link_problems, age, reply.certificate, overdue)

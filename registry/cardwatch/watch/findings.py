@@ -20,6 +20,7 @@ POLLING_RULES = (
     "endpoint-down",
     "extended-card-unreachable",
     "credential-failed",
+    "certificate-expiring",
 )
 """These follow the polls, whatever the card says."""
 SCHEMA_AREAS = ("input", "output", "schemas")

@@ -1,6 +1,7 @@
 """Peers that are down: one alert each, or one incident for many.
 
 A credential of ours that fails is an incident of its own, whose members are the peers that cannot be read without it.
+So is a certificate that many peers share, when it is about to expire.
 
 A transaction only notes that the incident has changed, which costs the same for any number of members.
 `review_incident` then works out its extent without holding the database, and announces it.
@@ -14,38 +15,51 @@ from functools import partial
 
 from cardwatch.changes.change import Change, change
 from cardwatch.changes.policy import Policy
+from cardwatch.net.certificates import Certificate
 from cardwatch.store import Store
 from cardwatch.store.agents import Agent
 from cardwatch.store.alerts import UNDONE, Alert
 from cardwatch.store.incidents import Extent, Incidents
 from cardwatch.text import listing
+from cardwatch.times import iso
 from cardwatch.watch.alert_writer import AlertWriter
 from cardwatch.watch.flapping import CALM_INTERVALS
 from cardwatch.watch.pacing import JITTER
 
 CREDENTIAL_FAILED = "credential-failed"
+CERTIFICATE_EXPIRING = "certificate-expiring"
 PEERS_IN_AN_INCIDENT = 5
 _INTERVALS_IN_A_WAVE = 2
 _SUMMARY = "many peers failed together"
+_ENDS = {
+    "incident": "the peers that were down together answer again",
+    CREDENTIAL_FAILED: "no peer waits for {} any more",
+    CERTIFICATE_EXPIRING: "no peer uses {} any more",
+}
 
 
-def _credential_of(incident: Alert) -> str:
-    """Empty for the incident of peers that are down themselves."""
-    return str(incident.notes.get("credential", ""))
+def _shared_cause(incident: Alert) -> str:
+    """The credential or certificate at fault. Empty for the incident of peers that are down themselves."""
+    return str(incident.notes.get("shared", ""))
+
+
+def _warning(certificate: Certificate) -> Change:
+    end = iso(certificate.expires)
+    summary = f"the TLS certificate expires at {end}, and has not been renewed"
+    return replace(change(CERTIFICATE_EXPIRING, "", summary), after=end)
 
 
 def _described(incident: Alert, extent: Extent) -> Change:
     others = extent.size - len(extent.first_names)
     names = listing(extent.first_names) + (f" and {others:,} more" if others else "")
-    if _credential_of(incident):
-        return replace(incident.change, summary=f"{incident.notes['cause']}; {extent.size:,} not watched: {names}")
+    if _shared_cause(incident):
+        fate = "not watched" if incident.change.rule == CREDENTIAL_FAILED else "use it"
+        return replace(incident.change, summary=f"{incident.notes['cause']}; {extent.size:,} {fate}: {names}")
     return change("incident", "", f"{_SUMMARY}; {extent.size:,} down: {names}")
 
 
 def _open_incidents(store: Store) -> dict[str, Alert]:
-    """By credential."""
-    alerts = store.alerts.open_for(None)
-    return {_credential_of(each): each for each in alerts if each.change.rule in ("incident", CREDENTIAL_FAILED)}
+    return {_shared_cause(each): each for each in store.alerts.open_for(None) if each.change.rule in _ENDS}
 
 
 class Outages:
@@ -95,24 +109,42 @@ class Outages:
         incident.notes["cause"] = problem
         writer.report(found[0], incident_id=incident.id)
 
-    def _join(self, since: float, agent: Agent, before: Alert | None, about: Change, credential: str = "") -> Alert:
-        """The open incident. Unless it is a credential's, it is news again if this peer fell in a later wave."""
+    def expiring(self, writer: AlertWriter, agent: Agent, certificate: Certificate | None) -> None:
+        """The peer's certificate is overdue for renewal, or with None no longer is."""
+        found = self._policy.then(agent.settings.policy).alerting([_warning(certificate)] if certificate else [])
+        known = self._store.alerts.find(agent.id, found[0]) if found else None
+        if known and known.closed_at is None and not known.undone and known.change == found[0]:
+            return
+        self._release(writer, CERTIFICATE_EXPIRING)
+        if not (found and certificate):
+            return
+        incidents, incident_id, digest = Incidents(self._store.database), None, certificate.digest
+        if incidents.sharing_certificate(digest, PEERS_IN_AN_INCIDENT) >= PEERS_IN_AN_INCIDENT:
+            shared = f"the certificate {digest[:16]}"
+            is_new = shared not in self._incidents
+            incident_id = self._join(self._now, agent, known, found[0], shared).id
+            if is_new:
+                incidents.gather_earlier(incident_id, CERTIFICATE_EXPIRING, digest)
+        writer.report(found[0], incident_id=incident_id)
+
+    def _join(self, since: float, agent: Agent, before: Alert | None, about: Change, shared: str = "") -> Alert:
+        """The open incident. Without a `shared` cause, it is news again if this peer fell in a later wave."""
         window, calm = (intervals * agent.settings.interval for intervals in (_INTERVALS_IN_A_WAVE, CALM_INTERVALS))
         just_left = before.incident_id if before and self._now - (before.closed_at or 0) < calm else None
         wave = {"wave": since, "window": window, "unannounced": True}
-        incident = self._incidents.get(credential)
+        incident = self._incidents.get(shared)
         repeats = incident and incident.flapping and just_left in (incident.id, incident.notes["follows"])
         if not incident:
-            notes = wave | {"credential": credential, "cause": about.summary}
+            notes = wave | {"shared": shared, "cause": about.summary}
             incident = Alert(0, None, "", about, notes=notes, opened_at=self._now)
             self._store.alerts.save(incident)
-        elif not repeats and (incident.undone or (not credential and since > incident.notes["wave"] + window)):
+        elif not repeats and (incident.undone or (not shared and since > incident.notes["wave"] + window)):
             incident.notes.update(wave)
         if just_left:
             if not incident.flapping:
                 incident.flapping, incident.notes["follows"] = True, just_left
             incident.notes.update(calm=calm, turned_at=self._now)
-        incident.undone, self._incidents[credential] = False, incident
+        incident.undone, self._incidents[shared] = False, incident
         self._changed.add(incident.id)
         return incident
 
@@ -162,11 +194,7 @@ class Outages:
 
 def _end(store: Store, incident: Alert, now: float) -> None:
     writer = AlertWriter(store, None, now)
-    credential = _credential_of(incident)
-    over = (
-        f"no peer waits for {credential} any more" if credential else "the peers that were down together answer again"
-    )
-    incident.change = replace(incident.change, summary=over)
+    incident.change = replace(incident.change, summary=_ENDS[incident.change.rule].format(_shared_cause(incident)))
     if "labels" not in incident.notes:  # it was over before it could be announced, so there is no message to take back
         writer.close(incident, UNDONE)
     elif incident.flapping:
@@ -181,9 +209,9 @@ def _has_calmed(incident: Alert, now: float) -> bool:
     return incident.flapping and now > incident.notes["turned_at"] + incident.notes["calm"]
 
 
-def _stop_flapping(store: Store, credential: str) -> None:
+def _stop_flapping(store: Store, shared: str) -> None:
     with store.transaction():
-        if (incident := _open_incidents(store).get(credential)) and _has_calmed(incident, store.now()):
+        if (incident := _open_incidents(store).get(shared)) and _has_calmed(incident, store.now()):
             incident.flapping = False
             if incident.undone:
                 _end(store, incident, store.now())
@@ -203,19 +231,19 @@ def _concerns_others(store: Store, incident: Alert, extent: Extent) -> bool:
 
 def review_incident(store: Store) -> None:
     """Bring the open incidents up to date, and announce those that are news. Call this outside a transaction."""
-    for credential, seen in _open_incidents(store).items():
+    for shared, seen in _open_incidents(store).items():
         if not seen.undone and not Incidents(store.database).has_members(seen.id):
-            _end_if_empty(store, credential)
+            _end_if_empty(store, shared)
         elif not seen.undone and seen.notes.get("reviewed", 0) != seen.notes.get("changes", 0):
             _review_members(store, seen)
         if _has_calmed(seen, store.now()):
-            _stop_flapping(store, credential)
+            _stop_flapping(store, shared)
 
 
-def _end_if_empty(store: Store, credential: str) -> None:
+def _end_if_empty(store: Store, shared: str) -> None:
     """Its last member's alert was closed by something other than a recovery, such as an accept."""
     with store.transaction():
-        incident = _open_incidents(store).get(credential)
+        incident = _open_incidents(store).get(shared)
         if incident and not incident.undone and not Incidents(store.database).has_members(incident.id):
             _end(store, incident, store.now())
 
@@ -224,12 +252,15 @@ def _review_members(store: Store, seen: Alert) -> None:
     if seen.notes.get("last_recovery", 0) > seen.notes.get("reviewed", 0):
         store.polls.hasten_failing(store.now())
     incidents = Incidents(store.database)
-    if credential := _credential_of(seen):
-        extent = incidents.extent_of_credential(seen.id, credential)
+    shared = _shared_cause(seen)
+    if seen.change.rule == CERTIFICATE_EXPIRING:
+        extent = incidents.extent_of_certificate(seen.id)
+    elif shared:
+        extent = incidents.extent_of_credential(seen.id, shared)
     else:
         extent = incidents.extent(seen.id, seen.notes["wave"], seen.notes.get("window", 0))
     with store.transaction():
-        incident = _open_incidents(store).get(credential)
+        incident = _open_incidents(store).get(shared)
         if not incident or incident.undone or (incident.id, incident.notes["wave"]) != (seen.id, seen.notes["wave"]):
             return
         notes, writer = incident.notes, AlertWriter(store, None, store.now())

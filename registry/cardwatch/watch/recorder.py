@@ -25,10 +25,16 @@ def _copy_age(target: Target, answer: Answer) -> int:
     return target.copy_age if target.copy_age <= answer.copy_age < 2 * target.copy_age else answer.copy_age
 
 
+def _has_same_certificate(target: Target, answer: Answer) -> bool:
+    digest = answer.certificate.digest if answer.certificate else ""
+    return digest == target.certificate and answer.certificate_overdue == target.certificate_overdue
+
+
 def _is_uneventful(target: Target, answer: Answer) -> bool:
     failing = answer.link_problems or answer.extended_failure or answer.probe_failure
     failed = target.failures or target.extended_failures or target.probe_failures
-    return not (failing or failed) and _copy_age(target, answer) == target.copy_age
+    as_before = _copy_age(target, answer) == target.copy_age and _has_same_certificate(target, answer)
+    return as_before and not (failing or failed)
 
 
 def record(store: Store, policy: Policy, results: Sequence[PollResult]) -> list[PollResult]:
@@ -102,7 +108,7 @@ class _Recorder:
             self.outages.failed(writer, agent, since, problem, failure.credential)
 
     def _succeeded(self, writer: AlertWriter, agent: Agent, target: Target, found: Unchanged | Assessed) -> None:
-        answer, problems = found.answer, found.answer.link_problems
+        answer, problems, certificate = found.answer, found.answer.link_problems, found.answer.certificate
         # An upgrade may find fault with a card that was there all along. That is listed, but it is not news.
         upgrade = isinstance(found, Assessed) and found.assessment.same_card and not target.assessed_under
         earlier = writer.open_alerts() if upgrade else []
@@ -114,10 +120,13 @@ class _Recorder:
             link_failures=link_failures,
             etag=answer.etag,
             modified=answer.modified,
+            certificate=certificate.digest if certificate else "",
+            certificate_overdue=answer.certificate_overdue,
         )
         if isinstance(found, Assessed):
             self._store_assessed(writer, agent, target, found)
         state: dict[str, object] = {"copy_age": _copy_age(target, answer)}
+        state["certificate_expires"] = certificate.expires if certificate else None
         if problems or target.link_failures:
             state["trust"] = self._link_alerts(writer, agent, problems, link_failures)
         failure = answer.probe_failure or answer.extended_failure
@@ -126,6 +135,8 @@ class _Recorder:
         self._store.agents.set_status(agent.id, status, CardwatchError.of(notes).note, **state)
         if upgrade:
             writer.restated(earlier)
+        if answer.certificate_overdue or target.certificate_overdue:
+            self.outages.expiring(writer, agent, certificate if answer.certificate_overdue else None)
         if target.failures:
             self.outages.recovered(writer)
             self._log("poll-recovered", agent=agent.name)

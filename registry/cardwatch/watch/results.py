@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.errors import Note
+from cardwatch.net.certificates import Certificate
 from cardwatch.net.failures import FetchError
 from cardwatch.store.polls import Target
 from cardwatch.watch.assess import Assessment
@@ -18,6 +19,8 @@ class Answer(NamedTuple):
     modified: str
     link_problems: dict[str, Note]  # by rule
     copy_age: int = 0  # of a cache's copy, if it is too old to tell of the present
+    certificate: Certificate | None = None
+    certificate_overdue: bool = False
     extended_failure: FetchError | None = None
     probe_failure: FetchError | None = None
 

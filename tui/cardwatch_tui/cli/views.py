@@ -17,6 +17,7 @@ def agent_json(agent: Agent) -> JsonObject:
     return {name: getattr(agent, name) for name in shown} | {
         "problem": for_commands(agent.problem_note),
         "copy_age": agent.copy_age,
+        "certificate_expires": iso(agent.certificate_expires) if agent.certificate_expires else None,
         "skills": agent.skill_count,
         "alerts": agent.alert_count,
         "level": agent.worst_level,
