@@ -130,7 +130,7 @@ async def test_a_card_is_owned_signed_and_removed(registry, tmp_path):
         await operator.press("3")
         await operator.see("No card of ours is published yet")
         await operator.press("a")
-        await operator.see("Card file")
+        await operator.see("File or URL")
         await operator.type(str(save(tmp_path / "card.json", booking(description=PROMPT))))
         await operator.press("enter")
         await operator.see("meant to be")

@@ -221,3 +221,10 @@ def test_degrade_loads_no_heavy_library(desk):
     assert json.loads(done.stdout)[0]["name"] == "desk"
     heavy = "textual rich httpx aiohttp asyncio pydantic joserfc jsonschema jsonschema_rs sqlite_utils watchfiles"
     assert set(heavy.split()) & set(done.stderr.split()) == set()
+
+
+def test_the_timeline_says_what_a_degrade_took_away(desk):
+    desk.own()
+    desk.cardwatch("degrade", "desk", "--skill", "book", "--calls-per-minute", "20")
+    summary = desk.cardwatch.json("timeline", "desk")[0]["summary"]
+    assert summary.startswith("degraded, revision 1: 20 calls a minute, without book")

@@ -43,7 +43,7 @@ class RouteTable:
         self._claims_known = False
 
     def news_for(self, version: str) -> bytes:
-        """The body for a guard that holds this version, if there is one. A partial answer never replaces a whole one."""
+        """The body for a guard that holds this version, if any. A partial answer never replaces a whole one."""
         if self.answer is None or self.answer[0] == version:
             return b""
         holds_more = self.answer[0].startswith(_PARTIAL) and version and not version.startswith(_PARTIAL)

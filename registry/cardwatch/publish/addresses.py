@@ -32,7 +32,7 @@ def card_places(typed: str) -> list[str]:
 
 
 def agent_addresses(state: OwnedState, contract: Card) -> list[str]:
-    """Where its replicas answer. Each is the operator's own word: the URL that they own, or an endpoint in their file."""
+    """Where its replicas answer, by the operator's own word: the owned URL, or the endpoints in their file."""
     if state.publishing.app:
         return [state.publishing.app]
     endpoints = [each.url for each in contract.endpoints if split(each.url).scheme in ("http", "https")]

@@ -14,6 +14,7 @@ from cardwatch.errors import CardwatchError, Give, Refused
 from cardwatch.net.addresses import CARD_PATH, KEYS_PATH
 from cardwatch.publish.gate import UNSIGNABLE_DIALECT, Draft, bumps_major, major_path
 from cardwatch.publish.keyring import Keyring
+from cardwatch.publish.patches import combined
 from cardwatch.publish.render import content_digest, render
 from cardwatch.publish.state import PERSON, Degrade, OldMajor, OwnedState
 from cardwatch.publish.webroot import WebRoot
@@ -86,7 +87,8 @@ class Publisher:
         else:
             self._sign_and_store(editing, keys)
         record = Publication(editing.now, who, action, one_line(reason, 500), editing.state.contracts[-1])
-        self.store.owned.log(editing.agent.id, record)
+        degrade = combined(editing.state.degrades.values()) if action == "degrade" else None
+        self.store.owned.log(editing.agent.id, record, one_line(degrade.words()) if degrade else "")
         self.store.database.after_commit(partial(self.write_targets, name))
         self.store.database.after_commit(partial(emit, "published", agent=name, action=action, who=who, reason=reason))
 

@@ -1,11 +1,14 @@
 """All that is remembered about one owned card, beside its contracts."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Annotated
 
 from cardwatch.cards.document import JsonObject
 from cardwatch.errors import Note, Step, dump_steps, load_steps
 from cardwatch.settings.fields import DURATION, NUMBER, SWITCH, TEXT, URL, Setting
+from cardwatch.text import listing
+from cardwatch.times import iso
 
 PERSON, PROBE = "person", "probe"
 
@@ -20,7 +23,7 @@ class Publishing:
             TEXT,
             "file",
             "Follow this file, or the card at this URL, from now on.",
-            "Card file",
+            "File or URL",
             "a JSON card, or the agent's URL",
             "FILE",
         ),
@@ -87,6 +90,17 @@ class Degrade:
     reason: str = ""
     until: float | None = None
     drained: tuple[str, ...] = ()  # the addresses of endpoints
+
+    def words(self, as_time: Callable[[float], str] = iso) -> str:
+        """What it takes away, and until when."""
+        parts = [
+            "unavailable" if self.unavailable else "",
+            f"{self.calls_per_minute} calls a minute" if self.calls_per_minute else "",
+            f"without {listing(self.skills)}" if self.skills else "",
+            f"draining {listing(self.drained)}" if self.drained else "",
+            f"until {as_time(self.until)}" if self.until else "",
+        ]
+        return ", ".join(filter(None, parts))
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class Owned(Table):
         """For a peer that becomes ours. A poll that is under way then finds nothing to record against."""
         self._db.write("DELETE FROM polls WHERE agent_id = ?", agent_id)
 
-    def log(self, agent_id: int, publication: Publication) -> None:
+    def log(self, agent_id: int, publication: Publication, detail: str = "") -> None:
         at, who, action, reason, revision = publication
         with self._db.transaction():
             sql = "SELECT revision FROM publications WHERE agent_id = ? ORDER BY id DESC LIMIT 1"
@@ -81,6 +81,7 @@ class Owned(Table):
             name = self._db.value("SELECT name FROM agents WHERE id = ?", agent_id)
             self._db.insert("publications", {"agent_id": agent_id, **publication._asdict()})
             kind, summary = _EVENTS.get(action, "published"), f"{PUBLISHED.get(action, action)}, revision {revision}"
+            summary += f": {detail}" if detail else ""
             event = Event(at, agent_id, name, kind, who, summary, reason, from_revision=before, to_revision=revision)
             Events(self._db).append(event)
 
