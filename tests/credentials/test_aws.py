@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from urllib.parse import quote
+from urllib.parse import parse_qsl, quote
 
 import pytest
 
@@ -51,7 +51,8 @@ def keys(site):
         key, names, signature = given.groups()
         signer = SigV4Auth(Credentials(key, accepted.get(key, "")), "bedrock-agentcore", "us-east-1")
         headers = {name: request.headers[name] for name in names.split(";")}
-        seen = AWSRequest(request.method, site.url + request.path, headers, request.body)
+        path, _, query = request.path.partition("?")
+        seen = AWSRequest(request.method, site.url + path, headers, request.body, parse_qsl(query))
         seen.context["timestamp"] = request.headers["x-amz-date"]
         right = signer.signature(signer.string_to_sign(seen, signer.canonical_request(seen)), seen)
         return Page(as_bytes(card_v1())) if signature == right else Page(status=403)
@@ -67,7 +68,9 @@ def access(site):
     ).access
 
 
-@pytest.mark.parametrize(("method", "path"), [("GET", CARD), ("POST", f"{RUNTIME}/"), ("GET", "/a b/é?z=1&a=%2F")])
+@pytest.mark.parametrize(
+    ("method", "path"), [("GET", CARD), ("POST", f"{RUNTIME}/"), ("GET", "/a b/é?z=arn:a/b&a=%2f")]
+)
 async def test_what_arrives_is_what_was_signed(fetcher, site, keys, access, method, path):
     body = '{"to": "Å"}'.encode() if method == "POST" else None
     reply = await fetcher.request(method, site.url + path, access, headers={"Content-Type": "a/b"}, body=body)

@@ -134,6 +134,7 @@ async def test_a_slow_renewal_after_a_refusal_is_not_blamed_on_the_peer(fetcher,
     [
         (Page(b"<html>"), "no access token"),
         (Page(b"[]"), "no access token"),
+        (Page(status=404), "give its token endpoint"),
         (Page(as_bytes({"access_token": "a\r\nb: c"})), "no access token"),
         (Page(as_bytes({"error": "invalid_scope"}), 400), "check the scope"),
         (Page(as_bytes({"error": ["odd"]}), 400), "HTTP 400"),

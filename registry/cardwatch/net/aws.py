@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Any
+from urllib.parse import parse_qsl
 
 from cardwatch.net.credentials import Credential, Outgoing
 from cardwatch.net.failures import FetchError, own_fault
@@ -52,7 +53,10 @@ class Signature(Credential):
 
         # A proxy may rewrite the other headers, which would spoil the signature.
         covered = {name: value for name, value in request.headers.items() if name.startswith(("x-amz", "content-type"))}
-        signed = awsrequest.AWSRequest(request.method, request.url, covered, request.body)
+        # Left in the URL, the query would be signed as written, whereas AWS checks it percent-encoded.
+        location, _, query = request.url.partition("?")
+        pairs = parse_qsl(query, keep_blank_values=True)
+        signed = awsrequest.AWSRequest(request.method, location, covered, request.body, pairs)
         auth.SigV4Auth(keys, self._service, self._region).add_auth(signed)
         request.headers.update((name.lower(), value) for name, value in signed.headers.items())
 

@@ -25,7 +25,7 @@ _SAYS_NO_SUCH_TASK = re.compile(
     r"|(no such|unknown) task|unsupported.operation",
     re.IGNORECASE,
 )
-_HEADERS = {"accept": "application/json, application/a2a+json"}
+_HEADERS = {"accept": "application/json, application/a2a+json", "cache-control": "max-age=0"}
 
 
 def contacts_of(snapshot: Snapshot) -> list[Contact]:

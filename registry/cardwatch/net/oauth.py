@@ -55,6 +55,8 @@ def _refusal(reply: Reply, client: OAuthClient) -> FetchError:
         return FetchError(f"{reply.status_line} ({error}); {_ERRORS[error]}", steps=steps, credential=whose)
     if 300 <= reply.status < 400:
         return FetchError(f"{reply.status_line}; our secret follows no redirect", steps=(Give("oauth", "TOKEN_URL"),))
+    if reply.status in (404, 405):
+        return FetchError(f"{reply.status_line}; give its token endpoint, which often ends in /token")
     return FetchError(reply.status_line, retry_after=reply.retry_after)
 
 
