@@ -82,7 +82,7 @@ def test_findings_in_ever_new_places_level_off_and_a_new_break_gets_through(peer
 
     peer.start(card(0, "book", "cancel"))
     halfway = totals(range(1, POLLS))
-    assert totals(range(POLLS, 2 * POLLS - 2)) == halfway
+    assert totals(range(POLLS, POLLS + 14)) == halfway
     assert max(halfway) < 10
     assert len(peer.history) < 30
     peer.serve(card(2 * POLLS - 1, "book"))

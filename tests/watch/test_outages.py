@@ -7,9 +7,10 @@ from cardwatch import Registry
 from cardwatch.changes.needs import Need
 from cardwatch.net.addresses import parse_address
 from cardwatch.store.settings import Settings
+from cardwatch.store.usage import Call
 from cardwatch.watch.alert_writer import AlertWriter
 from cardwatch.watch.outages import Outages, review_incident
-from tests.support.cards import card_v1
+from tests.support.cards import ENDPOINT, card_v1
 
 
 @pytest.fixture
@@ -113,13 +114,26 @@ def test_four_peers_failing_are_four_alerts(registry, site, fleet):
     assert sorted(after_polls(registry, 3)) == [(f"p{number}", "peer-down") for number in range(4)]
 
 
-def test_a_peer_that_outlasts_the_incident_becomes_its_own_alert(registry, site, fleet):
+def test_a_peer_that_outlasts_the_incident_becomes_its_own_alert(registry, site, fleet, sent):
     fleet(6)
     site.stop()
     after_polls(registry, 3)
     del site.pages["/0.json"]
     site.start()
     assert after_polls(registry, 2) == [("p0", "peer-down")]
+    site.put(card_v1(), "/0.json")
+    assert after_polls(registry, 1) == []
+    told = [(message["event"], message["agent"]) for message in sent()]
+    assert told == [("alert", ""), ("alert", "p0"), ("recovery", ""), ("recovery", "p0")]
+
+
+def test_an_incident_hits_the_callers_that_guards_have_seen(registry, site, fleet, sent):
+    fleet(5)
+    registry.store.needs.usage.add("planner", [Call(ENDPOINT, "", "", "", ENDPOINT, 1, time.time())])
+    registry.store.database.write("UPDATE usage SET peer_id = ?", registry.agents.get("p3").id)
+    site.stop()
+    after_polls(registry, 3)
+    assert [message["affects"] for message in sent()] == [["planner"]]
 
 
 def test_removing_or_pausing_every_member_ends_the_incident(registry, site, fleet):

@@ -52,6 +52,8 @@ def walk_quietly(peer, registry, document, pick):
             peer.serve(document)
             continue
         document, latest = candidate, registry.agents.snapshot("ferries")
+        if latest.body == run[-1].body:
+            continue
         for earlier in run:
             assert loud(registry.documents.compare(earlier, latest)) == [], (earlier.body, latest.body)
         run.append(latest)

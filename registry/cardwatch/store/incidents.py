@@ -22,14 +22,16 @@ _EXTENT = f"""WITH down AS MATERIALIZED (
     (SELECT json_group_array(name) FROM (SELECT name FROM down ORDER BY name LIMIT {_NAMES_SHOWN})),
     (SELECT json_group_array(DISTINCT value)
         FROM (SELECT DISTINCT settings FROM down), json_each(settings, '$.labels')),
-    (SELECT json_group_array(DISTINCT agent) FROM needs WHERE peer_id IN (SELECT id FROM down))"""
+    (SELECT json_group_array(DISTINCT agent) FROM (
+        SELECT agent FROM needs WHERE peer_id IN (SELECT id FROM down)
+        UNION ALL SELECT agent FROM usage WHERE peer_id IN (SELECT id FROM down)))"""
 
 
 class Extent(NamedTuple):
     size: int
     first_names: list[str]
     labels: list[str]
-    affects: list[str]  # our agents that need one of these peers
+    affects: list[str]  # our agents that need one of these peers, or were seen to call one
 
 
 class Incidents(Table):

@@ -42,6 +42,7 @@ class AlertWriter:
         self._settings = agent.settings if agent else Settings()
         self._opened: list[Alert] = []
         self._released: list[Alert] = []  # they opened earlier, and their message was held
+        self._outlasting: set[int] = set()  # still true as they leave an incident, whose end must not be the last word
         self._recovered: list[Alert] = []
         self._closed: list[Alert] = []  # neither undone nor accepted
         self._closings: list[tuple[Alert, str]] = []  # every one that is no recovery, with its note
@@ -100,6 +101,8 @@ class AlertWriter:
             alert.opened_at, alert.due, alert.incident_id = self._now, due, incident_id
             if known and not _is_over(known):
                 alert.dedup_key, alert.sent_to = known.dedup_key, known.sent_to
+            if known and known.incident_id and known.closed_at == self._now and not incident_id:
+                self._outlasting.add(known.id)
             self._turn(alert, known if self._continues(known, alert) else None, value, unsettled=unsettled)
         self.update_affected(alert)
         return alert
@@ -226,7 +229,9 @@ class AlertWriter:
             return False
         if channel.level:
             return alert.change.level.at_least(Level(channel.level))
-        return _is_always_sent(alert) or bool(alert.affects) or not self._agent or self._agent.kind == OWNED
+        if not self._agent or self._agent.kind == OWNED:
+            return True
+        return _is_always_sent(alert) or bool(alert.affects) or alert.id in self._outlasting
 
     def restated(self, earlier: list[Alert]) -> None:
         """All that was done so far only put the `earlier` alerts in other words. It is no news, and stays seen."""
