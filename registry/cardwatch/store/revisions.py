@@ -4,6 +4,7 @@ import json
 from enum import IntEnum
 from typing import NamedTuple
 
+from cardwatch.cards.document import JsonObject
 from cardwatch.cards.notices import with_notice
 from cardwatch.cards.reader import read_card
 from cardwatch.changes.extended import Extended, with_extended
@@ -40,6 +41,10 @@ class Recent(NamedTuple):
     identity: str
 
 
+def _extended(body: bytes, left_out: list[str], withdrawn: list[str], verdict: JsonObject | None = None) -> Extended:
+    return Extended(body, tuple(left_out), tuple(withdrawn), Verdict.from_json(verdict or {}))
+
+
 class Revisions(Table):
     def add(
         self,
@@ -73,9 +78,10 @@ class Revisions(Table):
                 "source": snapshot.source,
             }
             if extended := snapshot.extended:
+                verdict = (extended.verdict or Verdict()).to_json()
                 values |= {
                     "extended": extended.body,
-                    "unconfirmed": json.dumps([extended.left_out, extended.still_withdrawn]),
+                    "unconfirmed": json.dumps([extended.left_out, extended.still_withdrawn, verdict]),
                 }
             self._db.insert("revisions", values)
         return number
@@ -85,9 +91,7 @@ class Revisions(Table):
             FROM revisions WHERE agent_id = ? AND number = ?"""
         for row in self._db.rows(sql, agent_id, number):
             body, url, documents, verdict, redirected_to, notice, source, extended_body, unconfirmed = row
-            extended = (
-                Extended(extended_body, *map(tuple, json.loads(unconfirmed))) if source == EXTENDED_SOURCE else None
-            )
+            extended = _extended(extended_body, *json.loads(unconfirmed)) if source == EXTENDED_SOURCE else None
             card = with_extended(with_notice(read_card(body), notice), extended)
             checked = Verdict.from_json(json.loads(verdict))
             return Snapshot(card, body, url, json.loads(documents), checked, redirected_to, notice, source, extended)

@@ -328,6 +328,6 @@ def checked(settings: Settings, origin: str, before: Settings = UNSET) -> Settin
     return replace(settings, **changes)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=16384)  # each peer with a credential has settings of its own
 def load_settings(stored: str) -> Settings:
     return Settings(**load_fields(stored))

@@ -32,7 +32,7 @@ def identity_of(snapshot: Snapshot) -> str:
     verdict = snapshot.verdict
     content = fingerprint(unsigned_part(snapshot.card.document)).encode() if verdict.holds else snapshot.body
     rest = fingerprint([snapshot.documents, verdict.trust, sorted(verdict.signers), snapshot.redirected_to])
-    extended = snapshot.extended.digest if snapshot.extended else ""
+    extended = snapshot.extended.identity if snapshot.extended else ""
     return digest_of(content + (rest + snapshot.notice + extended).encode())
 
 
