@@ -75,7 +75,7 @@ def test_servers_that_take_turns_with_two_certificates_do_not_flood(peer, site, 
 
 def test_the_rule_can_be_lowered(peer, site):
     site.tls = living(-85 * DAY, 5 * DAY)
-    assert peer.start(card_v1(), levels=((WARNED[0], "cosmetic"),)).poll() == []
+    assert peer.start(card_v1(), levels={WARNED[0]: "cosmetic"}).poll() == []
 
 
 def test_a_certificate_that_many_share_is_one_alert(registry, site, sent):
