@@ -15,7 +15,7 @@ from cardwatch.net.addresses import OLD_CARD_PATH, parse_address, sibling
 from cardwatch.net.discovery import Found, copy_age, discover, read_body
 from cardwatch.net.failures import FetchError
 from cardwatch.net.fetch import Fetcher
-from cardwatch.net.links import follow_links, follow_schemas
+from cardwatch.net.links import follow_extended, follow_links
 from cardwatch.net.mcp.client import McpClient
 from cardwatch.net.policy import Reach
 from cardwatch.net.reply import Reply
@@ -153,12 +153,9 @@ class CardSource:
         notice, redirected_to = self._notice(reply), _redirected_to(found.url, reply)
         card = with_notice(found.card, notice)
         public = replace(linked.snapshot, card=card, redirected_to=redirected_to, notice=notice, source=found.source)
-        snapshot = await self._extend(public, reply.link_limit)
-        if snapshot.extended:
-            inside = await follow_schemas(snapshot.inside, load)
-            snapshot = replace(snapshot, documents={**snapshot.documents, **inside.snapshot.documents})
-            linked.resources |= inside.resources
-        problems = links.problems
+        linked.snapshot = await self._extend(public, reply.link_limit)
+        linked = await follow_extended(linked, load, self._settings.jwks, now=self._store.now())
+        snapshot, problems = linked.snapshot, links.problems
         if linked.schema_problems:
             problems.setdefault("schema-unreachable", Note(linked.schema_problems[0]))
         position = Position(

@@ -90,15 +90,17 @@ class Poller:
         """The proofs never hold a thread: the card is assessed with those at hand, and again once they are all in."""
         deadline = time.monotonic() + _patience(target)
         with contextlib.closing(self._prover.session(target.id)) as proofs:
+            assessor = self._assessor(target, fetched, proofs)
             while True:
-                assessed = await self._assess_once(target, fetched, proofs)
+                assessed = await self._assess_once(target, fetched, assessor)
                 if (waiting := proofs.waiting()) is None:
                     return PollResult(target, started, assessed)
                 proved = asyncio.wrap_future(waiting)
                 if commit_early and not (await asyncio.wait([proved], timeout=deadline - time.monotonic()))[0]:
-                    so_far = await self._assess_once(target, fetched, proofs, interim=True)
+                    so_far = await self._assess_once(target, fetched, assessor, interim=True)
                     await commit_early(PollResult(target, started, so_far))
                     target, commit_early = self._after_commit(target, fetched), None
+                    assessor = self._assessor(target, fetched, proofs)
                 await proved
 
     def _after_commit(self, target: Target, fetched: Fetched) -> Target:
@@ -109,14 +111,16 @@ class Poller:
                 return now._replace(extended_failures=target.extended_failures, probe_failures=target.probe_failures)
         return target
 
+    def _assessor(self, target: Target, fetched: Fetched, proofs: Prover) -> Assessor:
+        agent = self._store.agents.by_id(target.id)
+        if agent is None:
+            raise FetchError("the peer was removed")
+        return Assessor(self._store, proofs, self._policy, agent, fetched.snapshot)
+
     async def _assess_once(
-        self, target: Target, fetched: Fetched, proofs: Prover, *, interim: bool = False
+        self, target: Target, fetched: Fetched, assessor: Assessor, *, interim: bool = False
     ) -> Assessed:
         def assess() -> Assessed:
-            agent, snapshot = self._store.agents.by_id(target.id), fetched.snapshot
-            if agent is None:
-                raise FetchError("the peer was removed")
-            assessor = Assessor(self._store, proofs, self._policy, agent, snapshot)
             assessment = assessor.of_poll(fetched.listed_keys, interim=interim)
             return Assessed(fetched.answer, fetched.position, assessment, self._standard)
 
