@@ -151,3 +151,15 @@ async def test_a_file_is_never_read_for_a_peer(fetcher, site, tmp_path):
     site.put(card_v1(skill("book", inputSchema={"$ref": file.as_uri()})))
     (problem,) = await link_problems(fetcher, site.url)
     assert problem.startswith("refused file:")
+
+
+async def test_a_connection_is_shared_only_with_requests_that_could_have_made_it(make_site):
+    inner, outer = make_site(host=PRIVATE), make_site(host=PUBLIC)
+    async with pretending({"inner.test": [PRIVATE], "outer.test": [PUBLIC]}) as fetcher:
+        for name, site in (("inner", inner), ("outer", outer)):
+            site.put(b"{}", "/")
+            await fetcher.get(f"http://{name}.test:{site.port}/")
+        await fetcher.get(f"http://outer.test:{outer.port}/", limit=Reach.PUBLIC)
+        with pytest.raises(FetchError, match="a private address"):
+            await fetcher.get(f"http://inner.test:{inner.port}/", limit=Reach.PUBLIC)
+    assert (len(inner.requests), len(outer.requests), len(outer.connections)) == (1, 2, 1)

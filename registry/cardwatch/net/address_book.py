@@ -4,6 +4,7 @@ import asyncio
 import socket
 import time
 from collections.abc import Awaitable, Callable
+from math import inf
 from typing import NamedTuple
 
 Lookup = Callable[[str], Awaitable[tuple[list[str], float | None]]]
@@ -29,10 +30,10 @@ class AddressBook:
         self._asking: dict[str, asyncio.Task[list[str]]] = {}
         self._tidied_at = time.monotonic()
 
-    async def addresses(self, host: str) -> list[str]:
-        """Where to make a new connection."""
+    async def addresses(self, host: str, wanted_since: float = inf) -> list[str]:
+        """Where to make a new connection. An answer from after `wanted_since` (monotonic) is always new enough."""
         entry = self._entries.get(host)
-        if entry and time.monotonic() < min(entry.expires, entry.asked_at + _OLDEST_TO_CONNECT):
+        if entry and min(time.monotonic(), wanted_since) < min(entry.expires, entry.asked_at + _OLDEST_TO_CONNECT):
             return entry.addresses
         return await asyncio.shield(self._ask(host))
 

@@ -5,24 +5,19 @@ certificate is known. If it has changed or anything goes wrong, OpenSSL has the 
 """
 
 import asyncio
-import errno
-import socket
 import ssl
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import NamedTuple
 
 import aiohttp
 import httpx
-from aiohttp.connector import Connection
 
-from cardwatch.cards.digests import digest_of
-from cardwatch.cards.urls import as_ip
-from cardwatch.net.address_book import UNKNOWN_TTL, AddressBook
-from cardwatch.net.certificates import Certificate, certificate_of
+from cardwatch.net.address_book import UNKNOWN_TTL
+from cardwatch.net.certificates import Certificate
 from cardwatch.net.failures import FetchError, own_fault
+from cardwatch.net.policy import Reach
 from cardwatch.net.tls import Tls
 
 SILENCE = 2.0
@@ -41,35 +36,37 @@ class Sent(NamedTuple):
 
 
 @dataclass(slots=True)
-class _History:
+class History:
     ip: str
     opened_at: float
     certificate: Certificate | None
     last_wait: float = 0  # for a reply; a server that is always slow is not asked twice each time
 
-    @property
-    def is_vouched_for(self) -> bool:
-        if not self.certificate:
+    def is_too_old(self, *, proxied: bool) -> bool:
+        age = time.monotonic() - self.opened_at
+        if self.certificate and (age >= LONGEST_TRUST or time.time() >= self.certificate.expires):
             return True
-        return time.monotonic() < self.opened_at + LONGEST_TRUST and time.time() < self.certificate.expires
+        return proxied and age >= UNKNOWN_TTL  # only the proxy knows where its tunnel ends
 
 
 class Sending:
-    """One request. Only a read is ever repeated, and then on a fresh connection. So only a read may use rustls."""
+    """One request. Only a `repeatable` one is ever sent again, on a fresh connection, so only such may use rustls."""
 
     def __init__(
         self,
         transport: httpx.AsyncBaseTransport,
         request: httpx.Request,
+        limit: Reach,
         *,
-        is_read: bool,
+        repeatable: bool,
         vetted: tuple[str, ...],  # the certificates that rustls may accept
         fresh: bool = False,
     ) -> None:
-        self._transport, self._request, self._is_read = transport, request, is_read
-        self._vetted, self.fresh = vetted if is_read else (), fresh
+        self._transport, self._request, self.limit, self._repeatable = transport, request, limit, repeatable
+        self._vetted, self.fresh = vetted if repeatable else (), fresh
+        self.started = time.monotonic()
         self.shortage: FetchError | None = None
-        self._history: _History | None = None
+        self._history: History | None = None
         self._on_kept = self._on_rustls = self._needed_openssl = False
         self._timer: asyncio.TimerHandle | None = None
         self._second: asyncio.Task[Sent] | None = None
@@ -88,8 +85,7 @@ class Sending:
             await self._abandon_second()
 
     async def _send(self) -> Sent:
-        _SENDING.set(self)
-        started = time.monotonic()
+        SENDING.set(self)
         try:
             response = await self._transport.handle_async_request(self._request)
         except (httpx.TransportError, aiohttp.ClientError, OSError, ValueError):
@@ -102,20 +98,22 @@ class Sending:
             await response.aclose()
             return await self._afresh()
         assert self._history
-        self._history.last_wait = time.monotonic() - started
+        self._history.last_wait = time.monotonic() - self.started
         return Sent(response, self._history.ip, self._history.certificate, self._on_kept, self._needed_openssl)
 
     async def _afresh(self) -> Sent:
         self._stop_timer()
         vetted = () if self._on_rustls else self._vetted
-        again = Sending(self._transport, self._request, is_read=self._is_read, vetted=vetted, fresh=True)
+        again = Sending(
+            self._transport, self._request, self.limit, repeatable=self._repeatable, vetted=vetted, fresh=True
+        )
         again._needed_openssl = self._on_rustls or self._needed_openssl
         return await again.run()
 
     def connecting(self) -> None:
         """aiohttp itself tries again after a lost connection, but would take the next dead one from its pool."""
         if self._history:
-            if not self._is_read:
+            if not self._repeatable:
                 raise FetchError("the connection was lost before a reply came", answered=True)
             self.fresh, self._on_kept = True, False
             if self._on_rustls:
@@ -135,7 +133,7 @@ class Sending:
             return False
         return True
 
-    def connected(self, history: _History, *, kept: bool) -> None:
+    def connected(self, history: History, *, kept: bool) -> None:
         self._history, self._on_kept = history, kept
         if kept:
             self._try_second_after(max(SILENCE, 1.5 * history.last_wait))
@@ -170,96 +168,5 @@ class Sending:
             await second.result().response.aclose()
 
 
-_SENDING: ContextVar[Sending] = ContextVar("sending")
+SENDING: ContextVar[Sending] = ContextVar("sending")
 """The transport passes nothing of ours on to the connector."""
-
-
-def _has_route(address: Any) -> bool:
-    """Connecting a datagram socket sends nothing."""
-    with socket.socket(socket.AF_INET6, socket.SOCK_DGRAM) as probe:
-        return probe.connect_ex(address) == 0
-
-
-class _Socket(socket.socket):
-    """Notes a shortage as it happens, since the failures of a host's several addresses are merged into one text."""
-
-    def connect(self, address: Any) -> None:
-        try:
-            super().connect(address)
-        except BlockingIOError:
-            raise
-        except OSError as error:
-            # Having no IPv6 gives the same error as having no port left, but does not pass.
-            if error.errno == errno.EADDRNOTAVAIL and self.family == socket.AF_INET6 and not _has_route(address):
-                error.errno = errno.ENETUNREACH
-            _note_shortage(error)
-            raise
-
-
-def _note_shortage(error: OSError) -> None:
-    sending = _SENDING.get()
-    sending.shortage = sending.shortage or own_fault(error)
-
-
-def _open_socket(address: aiohttp.AddrInfoType) -> socket.socket:
-    try:
-        return _Socket(*address[:3])
-    except OSError as error:
-        _note_shortage(error)
-        raise
-
-
-class EitherContext(ssl.SSLContext):
-    """Lets each request choose the library for its handshake."""
-
-    tls: Tls
-
-    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
-        return _SENDING.get().context_for_handshake(self.tls).wrap_bio(*arguments, **options)
-
-
-def _begin_history(transport: asyncio.Transport | None, *, secure: bool) -> _History:
-    peer = transport.get_extra_info("peername") if transport else None
-    certificate = None
-    if transport and secure and (facts := transport.get_extra_info("peercert")):
-        digest = digest_of(transport.get_extra_info("ssl_object").getpeercert(binary_form=True))
-        certificate = certificate_of(digest, facts["notBefore"], facts["notAfter"])
-    return _History(peer[0] if peer else "", time.monotonic(), certificate)
-
-
-class Connector(aiohttp.TCPConnector):
-    def __init__(self, book: AddressBook, **options: Any) -> None:
-        super().__init__(limit=0, use_dns_cache=False, socket_factory=_open_socket, **options)
-        self._book = book
-        self._histories: WeakKeyDictionary[Any, _History] = WeakKeyDictionary()
-
-    async def connect(self, req: aiohttp.ClientRequest, *arguments: Any, **options: Any) -> Connection:
-        sending = _SENDING.get()
-        sending.connecting()
-        while True:
-            connection = await super().connect(req, *arguments, **options)
-            protocol, transport, usable = connection.protocol, connection.transport, False
-            kept = protocol in self._histories
-            try:
-                if kept:
-                    history = self._histories[protocol]
-                    usable = not sending.fresh and history.is_vouched_for and await self._leads_to_host(req, history)
-                else:
-                    history = self._histories[protocol] = _begin_history(transport, secure=req.is_ssl())
-                    usable, sending.shortage = sending.accepts(history.certificate), None
-            finally:
-                if transport and (self.force_close or not usable):  # a polite end costs another round, and may hang
-                    connection.add_callback(transport.abort)
-                if not usable:
-                    connection.close()
-            if usable:
-                sending.connected(history, kept=kept)
-                return connection
-
-    async def _leads_to_host(self, request: aiohttp.ClientRequest, history: _History) -> bool:
-        if request.proxy:  # only the proxy knows where its tunnel ends
-            return time.monotonic() < history.opened_at + UNKNOWN_TTL
-        host = request.url.raw_host or ""
-        if host == history.ip or (":" in host and as_ip(host)):
-            return True
-        return await self._book.still_leads_to(host, history.ip)

@@ -63,7 +63,7 @@ class _Job:
     time_limit: float
     is_read: bool
     enough: Enough | None = None
-    queues: bool = True  # for a turn at its origin
+    for_token: bool = False
     lane: Hashable = None
     timer: asyncio.Timeout = field(init=False)
     steps_if_slow: tuple[Step, ...] = ()
@@ -109,7 +109,7 @@ async def _refused(
         return False
     again = True
     try:
-        with job.timer_stopped():
+        with job.timer_stopped() if response.is_client_error else contextlib.nullcontext():  # only then may it wait
             again = any([await each.answered(hop, response.status_code, may_repeat=may_repeat) for each in credentials])
         return again
     finally:
@@ -204,9 +204,9 @@ class Fetcher:
             raise credentials.masked(error) from None
 
     async def _ask_for_token(self, request: Outgoing, ca: str) -> Reply:
-        """It takes no turn, since the requests that wait for the token may hold them all."""
+        """It takes no turn, since the requests that wait for the token may hold them all. Asking twice is harmless."""
         request.headers = _HEADERS | request.headers
-        job = _Job(request, self.credentials.of(Access(ca=ca)), TIME_LIMIT, is_read=False, queues=False)
+        job = _Job(request, self.credentials.of(Access(ca=ca)), TIME_LIMIT, is_read=False, for_token=True)
         return await self._follow(job, Reach.TYPED)
 
     async def _follow(self, job: _Job, limit: Reach) -> Reply:
@@ -217,8 +217,8 @@ class Fetcher:
         response = None
         for credential in credentials.at(route.origin):
             await credential.prepare()
-        job.lane = route.origin, limit, access.ca, access.cert
-        async with self._slots.turn(job.lane) if job.queues else contextlib.nullcontext(False) as keep:
+        job.lane = route.origin, access.ca, access.cert
+        async with contextlib.nullcontext(False) if job.for_token else self._slots.turn(job.lane) as keep:
             started = time.monotonic()
             try:
                 async with job.start_timer():
@@ -262,7 +262,8 @@ class Fetcher:
         """One hop, with the credentials that its origin may have. Also says where the server turned out to be."""
         asked, credentials = job.asked, job.credentials
         reach = await self._check_address(route, limit) if route.ip or route.proxy else None
-        transport = self._transports.get(route, limit, credentials.access.at(route.origin), keep=keep)
+        transport = self._transports.get(route, credentials.access.at(route.origin), keep=keep)
+        limit = Reach.TYPED if route.proxy else limit  # the operator named the proxy, and its target is checked above
         usable = credentials.at(route.origin)
         for last_try in (False, True):
             hop = Outgoing(asked.method, route.base + path, platform_headers(path) | asked.headers, asked.body)
@@ -275,7 +276,9 @@ class Fetcher:
             request = httpx.Request(hop.method, _parse_url(hop.url), headers=hop.headers, stream=stream)
             request.read()
             vetted = self._vetted.for_rustls(route.origin)
-            sent = await Sending(transport, request, is_read=job.is_read, vetted=vetted).run()
+            sent = await Sending(
+                transport, request, limit, repeatable=job.is_read or job.for_token, vetted=vetted
+            ).run()
             self._learn_from(sent, job, route)
             if not await _refused(job, usable, hop, sent.response, may_repeat=not last_try):
                 break

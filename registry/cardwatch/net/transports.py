@@ -1,25 +1,19 @@
-"""httpx transports on aiohttp, one for each address limit, TLS setting and proxy.
-
-A limit has its own connection pool and resolver, so a connection made for a trusted address is never reused for
-one that a peer supplied, and the addresses that pass the policy are the very ones connected to.
-"""
+"""httpx transports on aiohttp, one for each TLS setting and proxy."""
 
 import contextlib
 import os
-import socket
 import ssl
 from collections.abc import Callable
 from typing import Any
 
 import aiohttp
 import httpx
-from aiohttp.abc import AbstractResolver, ResolveResult
 from httpx_aiohttp import AiohttpTransport
 
 from cardwatch.net.access import Access
 from cardwatch.net.address_book import AddressBook
-from cardwatch.net.connections import Connector, EitherContext
-from cardwatch.net.failures import AddressRefused, FetchError
+from cardwatch.net.connector import Connector, EitherContext
+from cardwatch.net.failures import FetchError
 from cardwatch.net.policy import Reach
 from cardwatch.net.routes import Route
 from cardwatch.net.tls import Tls, shared_tls
@@ -27,26 +21,6 @@ from cardwatch.net.tls import Tls, shared_tls
 KEEP_ALIVE = 75.0
 _LONGEST_HEADER = 32 * 1024  # a real Content-Security-Policy can pass aiohttp's own limit
 _MOST_HEADERS = 1000
-
-
-class _PolicedResolver(AbstractResolver):
-    def __init__(self, book: AddressBook, classify: Callable[[str], Reach], limit: Reach) -> None:
-        self._book, self._classify, self._limit = book, classify, limit
-
-    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_INET) -> list[ResolveResult]:
-        addresses = await self._book.addresses(host)
-        allowed = [address for address in addresses if self._classify(address) <= self._limit]
-        if not allowed:
-            raise AddressRefused(f"{host} ({addresses[0]})", self._classify(addresses[0]), self._limit)
-        flags = socket.AI_NUMERICHOST | socket.AI_NUMERICSERV
-        families = {address: socket.AF_INET6 if ":" in address else socket.AF_INET for address in allowed}
-        return [
-            ResolveResult(hostname=host, host=address, port=port, family=family, proto=0, flags=flags)
-            for address, family in families.items()
-        ]
-
-    async def close(self) -> None:
-        """There is nothing to release."""
 
 
 class _Response(aiohttp.ClientResponse):
@@ -72,18 +46,16 @@ class Transports:
         self._roots = os.environ.get("SSL_CERT_FILE", "")
         self._open: dict[tuple[object, ...], tuple[AiohttpTransport, Tls | None]] = {}
 
-    def get(self, route: Route, limit: Reach, access: Access, *, keep: bool) -> AiohttpTransport:
-        # The operator named the proxy; the caller checks the target behind it.
-        limit = Reach.TYPED if route.proxy else limit
-        key = (limit, keep, route.proxy, route.secure, access.ca, access.cert, access.key)
+    def get(self, route: Route, access: Access, *, keep: bool) -> AiohttpTransport:
+        key = (keep, route.proxy, route.secure, access.ca, access.cert, access.key)
         if key not in self._open:
-            self._open[key] = self._make(route, limit, access, keep)
+            self._open[key] = self._make(route, access, keep)
         transport, tls = self._open[key]
         if tls:
             tls.load_if_changed()
         return transport
 
-    def _make(self, route: Route, limit: Reach, access: Access, keep: bool) -> tuple[AiohttpTransport, Tls | None]:
+    def _make(self, route: Route, access: Access, keep: bool) -> tuple[AiohttpTransport, Tls | None]:
         proxy = _proxy(route.proxy) if route.proxy else None
         tls, context = None, EitherContext(ssl.PROTOCOL_TLS_CLIENT)
         if route.secure or route.proxy.startswith("https:"):
@@ -91,9 +63,8 @@ class Transports:
             tls = context.tls = shared_tls(self._roots, cas, access.cert, access.key)
         # We close what we do not keep: a server is free to ignore `Connection: close`.
         lifetime: dict[str, Any] = {"keepalive_timeout": KEEP_ALIVE} if keep else {"force_close": True}
-        resolver = _PolicedResolver(self._book, self._classify, limit)
         session = aiohttp.ClientSession(
-            connector=Connector(self._book, ssl=context, resolver=resolver, **lifetime),
+            connector=Connector(self._book, self._classify, ssl=context, **lifetime),
             cookie_jar=aiohttp.DummyCookieJar(),
             max_field_size=_LONGEST_HEADER,
             max_headers=_MOST_HEADERS,
