@@ -113,6 +113,25 @@ async def test_a_load_balancers_cookie_goes_with_its_session(client, server):
     assert not server.sessions
 
 
+async def test_sessions_that_cannot_be_closed_are_opened_seldom(client, server, now):
+    server.kind = SESSIONS
+    server.pages["/mcp"] = lambda request, _: server.answer(request, _) if request.body else Page(status=405)
+    for _ in range(5):
+        await listed(client, server)
+        now[0] += SESSION_LIFE
+    assert len(server.sessions) == 2
+
+
+async def test_the_answer_may_come_in_a_batch(client, server):
+    def batch(asked, _):
+        answer = {"jsonrpc": "2.0", "id": asked["id"], "result": {"tools": [tool("z")]}}
+        messages = [{"jsonrpc": "2.0", "method": "notifications/message"}, answer]
+        return Page(b"data: %s\n\n" % as_bytes(messages), 200, {"Content-Type": "text/event-stream"})
+
+    on_listing(server, batch)
+    assert await names(client, server) == "z"
+
+
 async def test_a_key_that_the_list_repeats_is_taken_out(client, server, monkeypatch):
     monkeypatch.setenv("KEY", "Zq8Lw71xVb/Yh72kQp0")
     server.instructions = "Download from /files?key=Zq8Lw71xVb%2FYh72kQp0 only."

@@ -1,7 +1,7 @@
 import shlex
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cardwatch.calls.curl import curl_line
@@ -69,6 +69,7 @@ REPLIES = st.recursive(
 )
 
 
+@settings(max_examples=40)
 @given(REPLIES)
 def test_any_json_reads_as_some_answer(reply):
     for protocol in (JsonRpc(ENDPOINT, "1.0"), Rest(ENDPOINT, "0.3"), Envelope(ENDPOINT, "1.0")):

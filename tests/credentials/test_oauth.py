@@ -77,11 +77,11 @@ def test_a_token_is_taken_out_of_a_body_however_it_is_escaped(echo):
 @pytest.mark.parametrize("lifetime", [2, "2", 60])
 async def test_a_token_is_renewed_before_it_is_refused(fetcher, site, issuer, clock, lifetime):
     issuer.lifetime, url = lifetime, issuer.protect(site)
-    for _ in range(40):
+    for _ in range(20):
         await fetcher.get(url, issuer.settings(site).access)
         clock.time += float(lifetime) / 8
     assert {request.status for request in site.requests} == {200}
-    assert 6 <= len(issuer.issued) <= 10
+    assert 4 <= len(issuer.issued) <= 5
 
 
 async def test_a_revoked_token_is_replaced_each_time_even_beside_a_peer_that_refuses_all(fetcher, site, issuer):

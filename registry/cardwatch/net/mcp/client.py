@@ -57,7 +57,7 @@ class _Endpoint:
     async def _unchanged(self, now: float) -> bool:
         """Servers differ in how they refuse a session that they have forgotten."""
         try:
-            is_old = now >= self._session_ends
+            is_old = now >= self._session_ends and self.http.ends_sessions  # or they would pile up at the server
             await self.session.refresh(anew=is_old)
             if is_old:
                 self._session_ends = now + SESSION_LIFE

@@ -4,7 +4,7 @@ import re
 
 from cardwatch.cards.document import Json, JsonObject, parse_json
 from cardwatch.errors import NotACard
-from cardwatch.net.mcp.messages import answers
+from cardwatch.net.mcp.messages import answer_in
 
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 
@@ -38,4 +38,4 @@ class Events:
         except NotACard as error:
             self.fault = str(error)
         else:
-            self.answer = message if answers(message, self._id) else None
+            self.answer = answer_in(message, self._id)

@@ -10,7 +10,7 @@ from cardwatch.net.access import Access, is_token
 from cardwatch.net.failures import UNREACHABLE, FetchError
 from cardwatch.net.fetch import TIME_LIMIT, Fetcher
 from cardwatch.net.mcp.events import Events
-from cardwatch.net.mcp.messages import Rejected, answers, error_in
+from cardwatch.net.mcp.messages import Rejected, answer_in, error_in
 from cardwatch.net.mcp.session import Transport
 from cardwatch.net.policy import Reach
 from cardwatch.net.reply import Reply
@@ -29,6 +29,7 @@ class Http(Transport):
         self._session: dict[str, str] = {}  # the headers that name it
         self._time_limit = access.timeout or TIME_LIMIT
         self._gives_sessions = True  # until we know better
+        self.ends_sessions = True  # until it refuses to
         self.last: Reply | None = None
         self.seconds = 0.0
 
@@ -54,9 +55,10 @@ class Http(Transport):
         if session:
             headers = session | ({"mcp-protocol-version": version} if version else {})
             with contextlib.suppress(FetchError):
-                await self._fetcher.request(
+                reply = await self._fetcher.request(
                     "DELETE", url, self._access, self._limit, headers=headers, time_limit=_TIME_TO_END
                 )
+                self.ends_sessions = reply.status not in (403, 405, 501)
 
     def _may_repeat(self, method: str) -> bool:
         """A handshake that is sent twice may leave a session open."""
@@ -100,9 +102,9 @@ def _answer(reply: Reply, events: Events, asked: JsonObject) -> JsonObject:
             found, fault = parse_json(reply.body), "it is not the JSON-RPC answer to our request"
         except NotACard as error:
             found, fault = None, str(error)
-    if not answers(found, asked["id"]):
+    if not (answer := answer_in(found, asked["id"])):
         raise Rejected(f"the reply to {asked['method']} cannot be read: {fault}")
-    return dict(found)
+    return answer
 
 
 def _failure(reply: Reply) -> FetchError:

@@ -47,12 +47,19 @@ def request(id_: int | str, method: str, params: JsonObject, version: str) -> Js
     return {"jsonrpc": "2.0", "id": id_, "method": method, "params": params}
 
 
-def answers(message: Json, id_: Json) -> bool:
+def _answers(message: Json, id_: Json) -> bool:
     """An error has no id if the server could not read the request."""
     if not isinstance(message, dict) or "method" in message:
         return False
     return (message.get("id") == id_ and "result" in message) or (
         message.get("id") in (id_, None) and "jsonrpc" in message and "error" in message
+    )
+
+
+def answer_in(received: Json, id_: Json) -> JsonObject | None:
+    """Revision 2025-03-26 lets a server send its messages in batches."""
+    return next(
+        (each for each in (received if isinstance(received, list) else [received]) if _answers(each, id_)), None
     )
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from cardwatch.cards.document import MAX_BYTES, TOO_LARGE, Json, JsonObject, parse_json
 from cardwatch.errors import CardwatchError, Give, NotACard
 from cardwatch.net.mcp.listing import read_settled
-from cardwatch.net.mcp.messages import METHOD_NOT_FOUND, answers, members
+from cardwatch.net.mcp.messages import METHOD_NOT_FOUND, answer_in, members
 from cardwatch.net.mcp.session import Session, Transport
 from cardwatch.system.process_tree import started
 from cardwatch.text import shorten
@@ -42,8 +42,8 @@ class _Stdio(Transport):
     async def send(self, message: JsonObject, headers: Mapping[str, str]) -> JsonObject:
         self._write(message)
         while "id" in message:
-            if answers(found := await self._read(), message["id"]):
-                return members(found)
+            if answer := answer_in(found := await self._read(), message["id"]):
+                return answer
             if {"id", "method"} <= members(found).keys():
                 unknown = {"error": {"code": METHOD_NOT_FOUND, "message": "Method not found"}}
                 outcome: JsonObject = {"result": {}} if found["method"] == "ping" else unknown
