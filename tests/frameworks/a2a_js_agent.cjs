@@ -41,6 +41,7 @@ const requestHandler = new DefaultRequestHandler(card, new InMemoryTaskStore(), 
 const options = { requestHandler, userBuilder: UserBuilder.noAuthentication };
 express()
   .use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }))
+  .get("/.well-known/jwks.json", (_, response) => response.json({ keys: [{ kty: "OKP", kid: "push" }] }))
   .use("/rpc", jsonRpcHandler(options))
   .use("/rest", restHandler(options))
   .all("/echo", express.raw({ type: () => true, limit: "32mb" }), ({ method, url, headers, body }, response) =>

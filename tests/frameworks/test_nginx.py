@@ -1,6 +1,7 @@
 """The files of docs/nginx, with a real nginx, a real engine and an @a2a-js/sdk agent."""
 
 import contextlib
+import gzip
 import hashlib
 import json
 import os
@@ -63,6 +64,7 @@ class Host:
     def start_sidecar(self):
         options = ("--app-dir", RECIPE, "--port", self.ports["sidecar"], "--no-access-log")
         environment = {"CARDWATCH_CARD": f"http://{self.listen}/desk", "XDG_CACHE_HOME": str(self.folder / "cache")}
+        environment["CARDWATCH_AGENT"] = f"http://127.0.0.1:{self.ports['agent']}"
         self._start("sidecar", sys.executable, "-m", "uvicorn", "sidecar:app", *options, **environment)
 
     def start_nginx(self):
@@ -127,6 +129,9 @@ def test_the_signed_card_is_served_and_follows_a_deploy(host, http, cardwatch, r
     assert registry.owned.state("desk").app_path == CARD
     assert "no-store" in http.get(f"{host.url}/echo", headers={"cardwatch-source": "any"}).headers["cache-control"]
 
+    kids = [key["kid"] for key in http.get(f"{host.url}/.well-known/jwks.json").json()["keys"]]
+    assert kids == ["push", registry.owned.state("desk").keys[0].kid]
+
     host.deploy("1.1.0", "book", "quote", "refund")
     cardwatch("poll", code=None)
     eventually(lambda: host.card().version == "1.1.0", 60)
@@ -134,18 +139,27 @@ def test_the_signed_card_is_served_and_follows_a_deploy(host, http, cardwatch, r
 
 
 def test_new_work_is_refused_and_tasks_under_way_go_on(host, http, cardwatch, registry):
+    def as_only_express_takes_it():
+        packed = V1 | {"content-encoding": "gzip", "content-type": "application/json"}
+        body = gzip.compress(json.dumps(call("SendMessage", message())).encode())
+        return [
+            http.post(f"{host.url}/rpc", content=body, headers=packed),
+            http.post(f"{host.url}/rest/Message:Send", json=message(), headers=V1),
+        ]
+
     continued, cancelled = host.begin_task(), host.begin_task()
+    assert all("TASK_STATE" in each.text for each in as_only_express_takes_it())
     assert "enforced  by 1 replica" in cardwatch("degrade", "desk", "--reason", "failover").out
     assert not host.card().availability.available
 
     rpc, stream = host.send(), host.rpc("SendStreamingMessage", message())
     rest = http.post(f"{host.url}/rest/message:send", json=message(), headers=V1)
     large = host.send(parts=[{"text": "x" * 3_000_000}])
-    for reply in (rpc, stream, rest, large):
+    for reply in (rpc, stream, rest, large, *as_only_express_takes_it()):
         assert (reply.status_code, reply.headers["retry-after"]) == (503, "30")
         assert reply.json()["error"]["message"] == "Ferry Desk is unavailable: failover"
     assert (rpc.json()["id"], rest.json()["error"]["status"]) == (7, "UNAVAILABLE")
-    eventually(lambda: registry.owned.enforcement()["desk"].refused == 4)
+    eventually(lambda: registry.owned.enforcement()["desk"].refused == 6)
 
     assert host.rpc("GetTask", {"id": continued}).json()["result"]["id"] == continued
     assert http.get(f"{host.url}/rest/tasks/{continued}", headers=V1).json()["id"] == continued

@@ -165,7 +165,7 @@ class Published:
         elif scope["method"] == "POST":
             body = HeldBody(receive, header(scope, b"content-encoding") or b"")
             tenants = frozenset() if tenant else admission.tenants  # the path's tenant wins over the body's
-            asked, receive = await body.asked(path.endswith(SEND_PATHS), tenants), body.receive
+            asked, receive = await body.asked(path.lower().endswith(SEND_PATHS), tenants), body.receive
         else:
             asked = Asked([], extended_card=scope["method"] == "GET" and path.endswith(CARD_PATHS))
         if asked.new_work and (refused := self._refusal(admission, asked)):

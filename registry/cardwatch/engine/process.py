@@ -1,6 +1,8 @@
 """Running the engine as the whole job of a process, which ends soon after it is told to."""
 
 import asyncio
+import contextlib
+import ctypes
 import gc
 import os
 import signal
@@ -14,6 +16,7 @@ from cardwatch.system.loop import run
 _SECONDS_TO_STOP = 3.0
 # A transaction gives up the interpreter at each statement, and waits this long for it behind a busy thread.
 _SWITCH_INTERVAL = 0.001
+_M_ARENA_MAX = -8
 
 
 def _end_soon(registry: Registry) -> None:
@@ -50,13 +53,20 @@ async def _run_until_stopped(engine: Engine, registry: Registry) -> None:
         registry.prover.close()  # which frees the threads that wait for proofs
 
 
+def _keep_memory_level() -> None:
+    # A command's thresholds put off a full collection for hours, and cards that are caught in cycles pile up meanwhile.
+    gc.freeze()
+    gc.set_threshold(gc.get_threshold()[0], 1, 1)
+    # glibc gives each thread a heap of its own, and each would keep as much as its largest job ever took.
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+
+
 def run_as_process(engine: Engine, registry: Registry) -> None:
     handlers = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
     switch_interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_INTERVAL)
-    # A command's thresholds put off a full collection for hours, and cards that are caught in cycles pile up meanwhile.
-    gc.freeze()
-    gc.set_threshold(gc.get_threshold()[0], 1, 1)
+    _keep_memory_level()
     try:
         run(_run_until_stopped(engine, registry))
     finally:
