@@ -1,6 +1,7 @@
 """Durations and dates as people type and read them."""
 
 import re
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -39,7 +40,7 @@ def rough_duration(seconds: float) -> str:
 
 
 def iso(timestamp: float) -> str:
-    return datetime.fromtimestamp(timestamp, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(timestamp))
 
 
 def parse_date(text: str) -> float | None:

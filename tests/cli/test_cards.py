@@ -182,3 +182,8 @@ def test_verifying_an_eddsa_signature_prints_no_warning(files):
     command = [sys.executable, "-m", "cardwatch_tui", "verify", card, "--jwks", keys]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_no_cell_of_a_report_is_a_formula_even_where_semicolons_split_it(cardwatch, site):
+    cardwatch("add", site.put(card_v1(name="=1;=2; @x")))
+    assert "\"'=1;'=2;' @x\"" in cardwatch("report", "--format", "csv").out

@@ -197,3 +197,12 @@ def test_history_tells_the_approved_revision_from_the_baseline(cardwatch, site):
     assert cardwatch("history", "ferries").out.splitlines()[2].split()[:2] == ["1", "approved"]
     cardwatch("accept", "ferries")
     assert "current baseline approved" in cardwatch("history", "ferries").out
+
+
+def test_another_address_of_a_watched_card_is_added_only_under_a_name(cardwatch, site):
+    url = site.put(card_v1())
+    cardwatch("add", site.url, "--name", "ferries")
+    for address in (url, f"{site.url}/a2a"):
+        assert "already watched as 'ferries'; give --name" in cardwatch("add", address, code=2).err
+    cardwatch("add", url, "--name", "again")
+    assert sorted(agent["name"] for agent in cardwatch.json("list")) == ["again", "ferries"]

@@ -88,3 +88,12 @@ def test_needs_that_cannot_be_read_are_an_error(cardwatch, tmp_path):
     assert "go together" in cardwatch(*NEEDS[:-1], code=2).err
     (tmp_path / "peers.toml").write_text(EXPORT + 'skil = "a"\n')
     assert "need 3" in cardwatch(*NEEDS, "tides", code=2).err
+    (tmp_path / "peers.toml").write_text(EXPORT.replace('"desk"', '""'))
+    assert "need 1: a need names the agent" in cardwatch(*NEEDS, "tides", code=2).err
+
+
+def test_an_export_that_powershell_wrote_is_read_and_a_mistyped_skill_is_named(cardwatch, tmp_path):
+    (tmp_path / "peers.toml").write_text(EXPORT.replace('"d"', '"dd"'), encoding="utf-16")
+    result = cardwatch(*NEEDS, "tides", code=1)
+    assert "hits: desk" in result.out
+    assert result.err == "warning: yard needs 'dd', which neither card has (did you mean 'd'?)\n"

@@ -1,4 +1,6 @@
+import io
 import subprocess
+from unittest import mock
 
 import pytest
 
@@ -90,8 +92,10 @@ def test_a_url_prunes_its_own_peers_whatever_its_key(cardwatch, registry, site, 
 
 def test_standard_input_prunes_only_under_a_name(cardwatch, registry):
     def pipe(text, *options):
-        process = cardwatch.start("import", "-", *options, stdin=subprocess.PIPE)
-        return process.communicate(text)[1], process.returncode
+        with mock.patch("cardwatch_tui.cli.commands.transfer.sys") as system:
+            system.stdin.buffer = io.BytesIO(text.encode())
+            result = cardwatch("import", "-", *options, code=None)
+        return result.err, result.code
 
     assert pipe(toml("a", "b"), "--source", "ops")[1] == 0
     complaint, code = pipe("c.test", "--prune", "--yes")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from math import floor
 
@@ -16,7 +17,7 @@ MEANINGS = (
     "*without major* counts those that came without a new major version. "
     "Time to accept is the mean, over the breaks that were accepted."
 )
-_FORMULA_MARKS = tuple("=+-@＝＋－＠")
+_FORMULA_START = re.compile(r'(^|;)(?=[\s"]*[=+\-@＝＋－＠])')  # some spreadsheets split at a semicolon, even in quotes
 
 
 def _duration(seconds: float) -> str:
@@ -47,12 +48,11 @@ def _csv_cell(value: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(value, str):
         return value
-    return visible(f"'{value}" if value.lstrip().startswith(_FORMULA_MARKS) else value)
+    return visible(_FORMULA_START.sub(r"\1'", value))
 
 
 def as_csv(peers: Sequence[PeerReport]) -> str:
     rows = io.StringIO()
-    # Quoting all text keeps it in one cell where a spreadsheet also splits at semicolons.
     writer = csv.writer(rows, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerows(map(_csv_cell, peer) for peer in peers)
     return ",".join(PeerReport._fields) + "\n" + rows.getvalue()

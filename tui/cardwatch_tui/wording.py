@@ -24,6 +24,7 @@ def _availability_words(card: Card) -> str:
     state = card.availability
     parts = ["yes" if state.available else "no"]
     parts += [f"withdrawn: {', '.join(state.withdrawn)}"] if state.withdrawn else []
+    parts += [f"draining {each.url}" for each in state.drained]
     parts += filter(None, (state.reason, state.until and f"until {state.until}"))
     if card.deprecation:
         parts.append(f"deprecated, ends {card.deprecation.sunset or 'at no stated date'}")

@@ -13,6 +13,7 @@ from cardwatch.cards.urls import is_http
 from cardwatch.changes.change import Change, change, worst
 from cardwatch.changes.compare import compare, ranked
 from cardwatch.changes.groups import grouped
+from cardwatch.changes.need_problems import lacks_skill
 from cardwatch.changes.needs import Need, affected, unwanted_version
 from cardwatch.changes.rules import REMARKS, Level
 from cardwatch.changes.snapshot import Snapshot
@@ -24,6 +25,7 @@ from cardwatch.operations.agents import Agents
 from cardwatch.operations.context import Operations
 from cardwatch.operations.needs_file import read_needs
 from cardwatch.system.files import read_file
+from cardwatch.text import nearest
 from cardwatch.trust.verify import verify
 
 
@@ -46,6 +48,7 @@ class Comparison:
     problem: str = ""  # why the pair could not be compared
     steps: tuple[Step, ...] = ()  # what may get past that
     needs: Sequence[Need] | None = None  # what our agents need of this peer, if that was given
+    remarks: Sequence[str] = ()  # on needs that no change can hit
 
     @property
     def level(self) -> Level | None:
@@ -87,6 +90,10 @@ class Documents(Operations):
     def load(self, spec: str, source: Source = OFFLINE) -> Snapshot:
         """A card from a URL, a file, NAME or NAME@REV."""
         return self._load(spec, source)[0]
+
+    def certificate_expires(self, spec: str) -> float | None:
+        """Known only for the current card of an agent that is polled over https."""
+        return self._store.agents.get(spec).certificate_expires if _stored_name(spec) == spec else None
 
     def _load(self, spec: str, source: Source, *, linting: bool = False) -> tuple[Snapshot, list[Finding]]:
         if "://" in spec:
@@ -171,7 +178,13 @@ class Documents(Operations):
             raise CardwatchError("needs are those of one peer, so name its two cards and not a folder")
         needs, before, after = read_needs(export, peer), self.load(old, source), self.load(new, source)
         unwanted = self._context.config.policy.apply(unwanted_version(needs, before.card, after.card))
-        return Comparison(new, ranked(self.compare(before, after, _stored_name(new)) + unwanted), needs=needs)
+        changes = ranked(self.compare(before, after, _stored_name(new)) + unwanted)
+        remarks = [
+            f"{need.agent} needs '{need.skill}', which neither card has{nearest(need.skill, before.card.skills_by_id)}"
+            for need in needs
+            if lacks_skill(need, before.card) and lacks_skill(need, after.card)
+        ]
+        return Comparison(new, changes, needs=needs, remarks=remarks)
 
     def _diff_folders(self, old: Path, new: Path, source: Source) -> Iterator[Comparison]:
         was, now = (

@@ -12,9 +12,10 @@ from cardwatch.operations.agents import Agents
 from cardwatch.operations.context import Operations
 from cardwatch.operations.need_states import NeedState, NeedStates, Unwatched, problem_of
 from cardwatch.store import Store
-from cardwatch.store.agents import Agent
+from cardwatch.store.agents import PEER, Agent
 from cardwatch.text import listing, nearest
 from cardwatch.watch.alert_writer import AlertWriter
+from cardwatch.watch.reassess import reassess
 
 
 def check_need(need: Need) -> None:
@@ -184,3 +185,6 @@ class Needs(Operations):
                     writer.update_affected(alert)
                 writer.finish()
                 store.polls.move_on(peer.id)
+        for peer in peers:  # a needed version or skill may call for an alert of its own
+            if peer.kind == PEER and store.alerts.open_for(peer.id):
+                reassess(store, self._context.prover, self._context.config.policy, peer.id)

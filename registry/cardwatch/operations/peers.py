@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from cardwatch.cards.urls import host_of
 from cardwatch.changes.extended import login_offer
 from cardwatch.changes.snapshot import CARD_SOURCE, Snapshot
 from cardwatch.errors import CardwatchError, Give, Note
+from cardwatch.net.access import Access
 from cardwatch.net.addresses import Address, parse_address
 from cardwatch.net.query_secrets import Literal
 from cardwatch.operations.address_secrets import AddressSecrets, Secrets, split_address, values_of
@@ -24,6 +25,7 @@ from cardwatch.store.alerts import UNDONE
 from cardwatch.store.settings import Settings, checked
 from cardwatch.watch.alert_writer import AlertWriter, remove_agent
 from cardwatch.watch.outages import CREDENTIAL_FAILED, Outages
+from cardwatch.watch.reassess import reassess
 from cardwatch.watch.reconcile import run_timers
 from cardwatch.watch.recorder import record
 
@@ -64,6 +66,15 @@ def _known_url(address: Address) -> str:
 
 def _name_taken(name: str) -> CardwatchError:
     return CardwatchError(f"there is already an agent named '{name}'", Give("name", purpose="to choose another"))
+
+
+def _ensure_unwatched(there: Iterable[Agent | None], access: Access) -> None:
+    """Other secrets in the address make it another agent."""
+    for known in filter(None, there):
+        if values_of(known.settings.query) == values_of(dict(access.query)):
+            raise CardwatchError(
+                f"that address is already watched as '{known.name}'", Give("name", purpose="to watch it twice")
+            )
 
 
 def _secret_notes(secrets: Secrets, settings: Settings) -> list[str]:
@@ -156,6 +167,15 @@ class Peers(Operations):
             ]
         )
 
+    def _ensure_unknown(self, card_url: str, access: Access) -> None:
+        """Many addresses lead to one card, and each peer at it would raise every alert again."""
+        store = self._store
+        if ours := owned_at(store, card_url, self._context.config.listen):
+            raise CardwatchError(
+                f"that is our own card '{ours}'", Give("name", purpose="to watch it from outside as well")
+            )
+        _ensure_unwatched(map(store.agents.by_id, store.owned.peers_polled_at(card_url)), access)
+
     def add(self, address: str, name: str = "", settings: Settings | None = None) -> Added:
         """Find the card and watch it. Nothing is stored if none is found."""
         from cardwatch.net.discovery import discover, remarks
@@ -166,20 +186,15 @@ class Peers(Operations):
         if name and store.agents.find(checked_name(name)):
             raise _name_taken(name)
         access = settings.access.with_query(where.origin, secrets)
-        known = None if name else store.agents.at_address(_stored_form(where))
-        if known and values_of(known.settings.query) == values_of(dict(access.query)):
-            raise CardwatchError(
-                f"that address is already watched as '{known.name}'", Give("name", purpose="to watch it twice")
-            )
+        if not name:
+            _ensure_unwatched([store.agents.at_address(_stored_form(where))], access)
 
         async def find_and_store(fetcher: "Fetcher") -> Added:
             poller = self._poller(fetcher)
             async with poller.sources:
                 found = await discover(fetcher, where, access, mcp=poller.sources.mcp)
-                if not name and (ours := owned_at(store, found.url, self._context.config.listen)):
-                    raise CardwatchError(
-                        f"that is our own card '{ours}'", Give("name", purpose="to watch it from outside as well")
-                    )
+                if not name:
+                    self._ensure_unknown(found.url, access)
                 with AddressSecrets(self._context).keeping() as keep, store.transaction():
                     kept = keep(settings, where, secrets)
                     chosen = name or free_name(store, found.card.name, host_of(where.url))
@@ -247,6 +262,9 @@ class Peers(Operations):
                     agent.id, url=_known_url(where), source=CARD_SOURCE, first_choice="", url_limit=int(new.limit)
                 )
             self._reconsider_alerts(store.agents.get(agent.name), follow_up)
+            if new.policy != old.policy:
+                context = self._context
+                store.database.after_commit(lambda: reassess(store, context.prover, context.config.policy, agent.id))
 
     def _reconsider_alerts(self, agent: Agent, follow_up: _FollowUp) -> None:
         writer = AlertWriter(self._store, agent, self._context.now())

@@ -5,12 +5,15 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from textwrap import wrap
 from typing import TextIO
 
 from cardwatch.model import Change
-from cardwatch.text import visible
+from cardwatch.text import shorten, visible
 from cardwatch_tui.reports import change_rows
 
+Table = list[list[str]]
+_NARROWEST, _READABLE, _WIDEST = 20, 36, 48  # of a column
 _RED, _GREEN, _YELLOW, _MAGENTA, _CYAN, _DIM, BOLD = "31", "32", "33", "1;35", "36", "2", "1"
 _COLOURS = {
     **dict.fromkeys(("breaking", "unreachable", "not-a-card", "invalid", "error", "not served"), _RED),
@@ -71,25 +74,65 @@ def _width(text: str) -> int:
     return cell_len(text)
 
 
+def _column_width(column: Iterable[str]) -> int:
+    return min(max(map(_width, column)), _WIDEST)
+
+
+def _narrowed(table: Table, spare: Sequence[str], columns: int) -> Table:
+    """Without its empty columns, and without as many of the spare ones as it takes to read the last."""
+    kept = {column[0]: column for column in zip(*table, strict=True) if any(column[1:])}
+    for header in spare:
+        sizes = list(map(_column_width, kept.values()))
+        if sum(size + 2 for size in sizes[:-1]) + min(sizes[-1], _READABLE) > columns:
+            kept.pop(header, None)
+    return [list(row) for row in zip(*kept.values(), strict=True)]
+
+
+def _line(row: Sequence[str], widths: Sequence[int], style: str | None, coloured: bool) -> str:
+    cells = (
+        _paint(cell, style or _COLOURS.get(cell) if coloured else None) + " " * (width - _width(cell))
+        for cell, width in zip(row, widths, strict=True)
+    )
+    return "  ".join(cells).rstrip()
+
+
+def _fitted(last: str, room: int, columns: int, clip: bool) -> tuple[str, list[str]]:
+    """What stays of the last cell on the row's own line, and the lines that follow it."""
+    if _width(last) <= room:
+        return last, []
+    if room < (_NARROWEST if clip else _READABLE):
+        lines = [shorten(last, columns - 4)] if clip else wrap(last, columns - 4, break_on_hyphens=False)
+        return "", [" " * 4 + line for line in lines]
+    first, *rest = [shorten(last, room)] if clip else wrap(last, room, break_on_hyphens=False) or [""]
+    return first, [" " * (columns - room) + line for line in rest]
+
+
 def say_table(
-    headers: Sequence[str], rows: Iterable[Sequence[object]], *, indent: str = "", clip: bool = False
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    *,
+    indent: str = "",
+    clip: bool = False,
+    spare: Sequence[str] = (),
 ) -> None:
-    """Aligned columns. With `clip`, the last is cut to the terminal's width; in a pipe nothing is ever cut."""
+    """Aligned columns. In a pipe nothing is ever cut or left out.
+
+    A terminal that is too narrow loses the `spare` columns, in that order. The last is then cut if `clip` is set, and
+    is otherwise wrapped, unless the table has no headers: those hold values to copy.
+    """
     table = [["" if cell is None else visible(str(cell)) for cell in row] for row in rows]
     table = [list(headers), *table] if headers else table
-    widths = [min(max(map(_width, column)), 48) for column in zip(*table, strict=True)]
-    coloured = _coloured(sys.stdout)
-    room = shutil.get_terminal_size().columns - len(indent) - sum(width + 2 for width in widths[:-1])
+    columns, fits = max(shutil.get_terminal_size().columns - len(indent), 40), sys.stdout.isatty()
+    if fits and headers and table[1:]:
+        table = _narrowed(table, spare, columns)
+    widths, coloured = list(map(_column_width, zip(*table, strict=True))), _coloured(sys.stdout)
+    room = columns - sum(width + 2 for width in widths[:-1])
     for number, row in enumerate(table):
-        if clip and sys.stdout.isatty() and len(row[-1]) > max(room, 20):
-            row[-1] = row[-1][: max(room, 20) - 1] + "…"
-        is_header = bool(headers) and number == 0
-        cells = (
-            _paint(cell, (coloured and (BOLD if is_header else _COLOURS.get(cell))) or None)
-            + " " * (width - _width(cell))
-            for cell, width in zip(row, widths, strict=True)
-        )
-        sys.stdout.write((indent + "  ".join(cells)).rstrip() + "\n")
+        more: list[str] = []
+        if fits and (headers or clip):
+            row[-1], more = _fitted(row[-1], room, columns, clip)
+        for line in (_line(row, widths, BOLD if headers and not number else None, coloured), *more):
+            sys.stdout.write((indent + line).rstrip() + "\n")
 
 
 def say_changes(changes: Sequence[Change]) -> None:

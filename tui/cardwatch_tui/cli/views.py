@@ -49,6 +49,7 @@ def say_agents(agents: Sequence[Agent], as_json: bool) -> None:
         ("NAME", "KIND", "STATUS", "ALERT", "VERSION", "TRUST", "SKILLS", "CHANGED", "ADDRESS OR PROBLEM"),
         rows,
         clip=True,
+        spare=("CHANGED", "SKILLS", "KIND", "TRUST", "VERSION"),
     )
 
 
@@ -98,8 +99,7 @@ def card_json(name: str, snapshot: Snapshot) -> JsonObject:
     }
 
 
-def say_card(name: str, snapshot: Snapshot) -> None:
-
+def say_card(name: str, snapshot: Snapshot, certificate_expires: float | None = None) -> None:
     card, verdict = snapshot.card, snapshot.verdict
     say(f"{card.name or name} {card.version}".strip(), style=BOLD)
     facts = [
@@ -107,6 +107,7 @@ def say_card(name: str, snapshot: Snapshot) -> None:
         ("dialect", card.dialect),
         ("about", card.description),
         ("trust", f"{verdict.trust}: {verdict.problem}" if verdict.problem else verdict.trust),
+        ("certificate", f"expires {iso(certificate_expires)}" if certificate_expires else ""),
         *card_facts(card, for_commands),
     ]
     say_table((), (fact for fact in facts if fact[1]), indent="  ", clip=True)

@@ -38,14 +38,13 @@ def alerts(
             )
             for a in found
         )
-        say_table(("ID", "LEVEL", "AGENT", "STATE", "AGE", "HITS", "CHANGE"), rows, clip=True)
+        say_table(("ID", "LEVEL", "AGENT", "STATE", "AGE", "HITS", "CHANGE"), rows, spare=("AGE",))
     else:
         remark("no open alerts")
     raise typer.Exit(int(any(alert.closed_at is None for alert in found)))
 
 
 def _say_explanation(explanation: Explanation, now: float) -> None:
-
     alert = explanation.alert
     say(f"{alert.agent or 'incident'}: {alert.change.summary}", style=BOLD)
     facts = [

@@ -12,7 +12,7 @@ from cardwatch.model import LINT_RULES, OWNED, RULES, Comparison, Source, Trust,
 from cardwatch.text import markdown_text, plural
 from cardwatch.times import iso
 from cardwatch_tui.cli.base import AsJson, Ca, EachInput, Headers, Name, argument, open_registry, option
-from cardwatch_tui.cli.output import BOLD, say, say_document, say_json, say_lines, say_table
+from cardwatch_tui.cli.output import BOLD, remark, say, say_document, say_json, say_lines, say_table
 from cardwatch_tui.cli.views import card_json, card_outline, say_card
 from cardwatch_tui.reports import change_rows, changes_markdown, github_annotation
 from cardwatch_tui.steps import for_commands
@@ -47,6 +47,7 @@ def show(
     inputs, source = EachInput(), _source(fetch, jwks, ca, header)
     with open_registry() as registry:
         loaded = list(inputs.results(specs, lambda spec: registry.documents.load(spec, source)))
+        expiries = {spec: registry.documents.certificate_expires(spec) for spec, _ in loaded}
     if as_json:
         say_json(card_json(*each) for each in loaded)
     elif raw:
@@ -56,7 +57,7 @@ def show(
         for number, (spec, snapshot) in enumerate(loaded):
             if number:
                 say()
-            say_card(spec, snapshot)
+            say_card(spec, snapshot, expiries[spec])
     inputs.exit()
 
 
@@ -84,7 +85,7 @@ def history(name: Name, as_json: AsJson = False) -> None:
         return " ".join(word for word, holds in revision_roles(agent, number).items() if holds)
 
     rows = ((r.number, role(r.number), iso(r.seen_at), r.version, r.level, r.summary) for r in revisions)
-    say_table(("REV", "", "SEEN", "VERSION", "LEVEL", "CHANGE"), rows, clip=True)
+    say_table(("REV", "", "SEEN", "VERSION", "LEVEL", "CHANGE"), rows)
     if publications:
         say()
         say_table(
@@ -150,6 +151,8 @@ def diff(
             comparisons = list(registry.documents.diff(old, new, source))
     _say_comparisons([each for each in comparisons if not each.problem], Format.JSON if as_json else output, new)
     for each in comparisons:
+        for doubt in each.remarks:
+            remark(f"warning: {doubt}")
         if each.problem:
             inputs.fail(for_commands(each.problem_note))
     inputs.exit(finding=any(threshold and each.level and each.level.at_least(threshold) for each in comparisons))
@@ -209,4 +212,4 @@ def rules(
     if as_json:
         say_json({"id": row["rule"], **row} for row in rows)
     else:
-        say_table([column.upper() for column in rows[0]], (list(row.values()) for row in rows))
+        say_table([column.upper() for column in rows[0]], (list(row.values()) for row in rows), spare=("AREA",))

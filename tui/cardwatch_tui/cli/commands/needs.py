@@ -82,7 +82,7 @@ def needs(
         say_json(each.to_json() for each in states)
     elif states:
         headers = ("AGENT", "PEER", "SKILL", "VERSION", "SAMPLES", "WITH", "SOURCE", "SEEN", "PROBLEM")
-        say_table(headers, (_need_row(each, now) for each in states))
+        say_table(headers, (_need_row(each, now) for each in states), spare=("SAMPLES", "SOURCE", "WITH"))
     else:
         remark("no needs are declared; try `cardwatch need AGENT PEER --skill ID`")
     if count := len({each.endpoint for each in others}):
@@ -93,8 +93,11 @@ def move_needs(
     peer: Annotated[str, argument("PEER", "The agent whose skill was renamed.", names=True)],
     skill: Annotated[str, argument("SKILL", "The id that the needs name now.")],
     to: Annotated[str, option("The new id (default: the one it was renamed to).", "--to", metavar="ID")] = "",
+    as_json: AsJson = False,
 ) -> None:
     """Move the needs of a renamed skill to its new id. Their terms and samples go along."""
     with open_registry() as registry:
         to, agents = registry.needs.move(peer, skill, to)
+    if as_json:
+        say_json({"agent": agent, "peer": peer, "skill": to} for agent in agents)
     remark(f"moved the needs of {listing(agents)} from {skill} to {to}")

@@ -67,6 +67,8 @@ def discard(channel_id: ChannelId) -> None:
     """Give up on the messages that wait for a channel, and keep the channel."""
     with open_registry() as registry:
         say(f"discarded {plural(registry.notifications.discard(channel_id), 'message')}")
+        if kept := sum(each.waiting for each in registry.notifications.channels() if each.id == channel_id):
+            remark(f"note: kept {plural(kept, 'message')}, or an open incident would never end")
 
 
 @notify.command()

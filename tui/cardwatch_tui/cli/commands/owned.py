@@ -276,5 +276,7 @@ def list_keys(name: Name, as_json: AsJson = False) -> None:
     ]
     if as_json:
         say_json(listed)
-    else:
+    elif listed:
         say_table(("KID", "CREATED", "CO-SIGNS UNTIL"), (list(row.values()) for row in listed))
+    else:
+        remark(f"{name} is not signed; try `cardwatch keys new {name}`")

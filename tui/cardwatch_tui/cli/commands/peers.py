@@ -119,6 +119,8 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search the skills of all agents."""
+    if limit < 1:
+        raise CardwatchError("--limit takes a number above zero")
     with open_registry() as registry:
         hits = registry.agents.search(" ".join(words), limit)
         agents = registry.agents.named({hit.agent for hit in hits})

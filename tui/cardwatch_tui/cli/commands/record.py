@@ -1,27 +1,17 @@
 """The timeline and reports."""
 
-import csv
 import sys
-from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from math import floor
 from typing import Annotated
 
 from cardwatch.errors import CardwatchError
-from cardwatch.model import Event, PeerReport
-from cardwatch.text import markdown_text, visible
-from cardwatch.times import DAY, HOUR, MINUTE, iso, parse_duration
+from cardwatch.model import Event
+from cardwatch.times import iso, parse_duration
 from cardwatch_tui.cli.base import AsJson, argument, open_registry, option
-from cardwatch_tui.cli.output import remark, say, say_json, say_table
+from cardwatch_tui.cli.output import remark, say_json, say_table
+from cardwatch_tui.peer_report import HEADERS, as_csv, as_markdown, figures
 
-_HEADERS = ("Peer", "Uptime", "Watched", "Outages", "Down", "Breaks", "Without major", "Time to accept")
-_FORMULA_MARKS = tuple("=+-@＝＋－＠")
-_MEANINGS = (
-    "Uptime is the share of the watched time in which the peer's card could be fetched, and its endpoint answered if "
-    "that is probed. An outage is three or more failed polls in a row. A break is a revision with a breaking change; "
-    "*without major* counts those that came without a new major version. "
-    "Time to accept is the mean, over the breaks that were accepted."
-)
+_GLANCE = 200  # events, for a person who names no period
 
 
 class Format(StrEnum):
@@ -36,62 +26,36 @@ def _told(event: Event) -> str:
 
 def timeline(
     name: Annotated[str, argument("[NAME]", "Only this agent, which may have been removed.", names=True)] = "",
-    since: Annotated[str, option("How far back, such as 24h. By default, all that is kept.", metavar="TIME")] = "",
+    since: Annotated[
+        str,
+        option(
+            "How far back, such as 24h (default: all, or 200 events on a terminal).",
+            metavar="DURATION",
+        ),
+    ] = "",
     as_json: AsJson = False,
 ) -> None:
     """List what happened and who did it, newest first."""
+    glance = sys.stdout.isatty() and not (since or as_json)
     with open_registry() as registry:
-        events = registry.record.timeline(name, parse_duration(since) if since else None)
+        if glance:
+            events = registry.record.timeline(name, most=_GLANCE)
+        else:
+            events = registry.record.timeline(name, parse_duration(since) if since else None)
     if as_json:
         say_json(event.to_json() for event in events)
     elif events:
         rows = ((iso(e.at), e.agent or "incident", e.event, e.actor, _told(e)) for e in events)
-        say_table(("AT", "AGENT", "EVENT", "ACTOR", "SUMMARY"), rows, clip=True)
+        say_table(("AT", "AGENT", "EVENT", "ACTOR", "SUMMARY"), rows)
+        if glance and len(events) == _GLANCE:
+            remark(f"note: these are the newest {_GLANCE}; for more, give --since or use a pipe")
     else:
         remark(f"nothing happened in the last {since}" if since else "nothing has happened yet")
 
 
-def _duration(seconds: float) -> str:
-    days, rest = divmod(round(seconds), DAY)
-    parts = ((days, "d"), (rest // HOUR, "h"), (rest % HOUR // MINUTE, "m"), (rest % MINUTE, "s"))
-    return " ".join([f"{count}{unit}" for count, unit in parts if count][:2]) or "0s"
-
-
-def _cells(peer: PeerReport) -> list[str]:
-    # Rounded down, so that only a peer that was never down reads 100%.
-    uptime = "unknown" if peer.uptime is None else f"{floor(round(peer.uptime * 100_000, 6)) / 1000:g}%"
-    watched, down = _duration(peer.watched_seconds), _duration(peer.down_seconds)
-    wait = "" if peer.seconds_to_accept is None else _duration(peer.seconds_to_accept)
-    return [uptime, watched, str(peer.outages), down, str(peer.breaks), str(peer.breaks_without_major), wait]
-
-
-def _markdown(peers: Sequence[PeerReport], since: float, until: float) -> Iterator[str]:
-    yield from (f"# Peers from {iso(since)} to {iso(until)}", "")
-    yield f"| {' | '.join(_HEADERS)} |"
-    yield "|---|" + "--:|" * (len(_HEADERS) - 1)
-    for peer in peers:
-        name = markdown_text(f"{peer.name} ({peer.title})" if peer.title else peer.name)
-        yield f"| {' | '.join([name, *_cells(peer)])} |"
-    yield from ("", _MEANINGS)
-
-
-def _csv_cell(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(value, str):
-        return value
-    return visible(f"'{value}" if value.lstrip().startswith(_FORMULA_MARKS) else value)
-
-
-def _say_csv(peers: Sequence[PeerReport]) -> None:
-    # Quoting all text keeps it in one cell where a spreadsheet also splits at semicolons.
-    writer = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    sys.stdout.write(",".join(PeerReport._fields) + "\n")
-    writer.writerows(map(_csv_cell, peer) for peer in peers)
-
-
 def report(
     names: Annotated[list[str] | None, argument("[NAME...]", "Only these peers.", names=True)] = None,
-    since: Annotated[str, option("How far back. The default is 30d.", metavar="TIME")] = "30d",
+    since: Annotated[str, option("How far back. The default is 30d.", metavar="DURATION")] = "30d",
     form: Annotated[Format | None, option("Write Markdown or CSV in place of a table.", "--format")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -104,11 +68,11 @@ def report(
     if as_json:
         say_json(peer._asdict() for peer in peers)
     elif form == Format.CSV:
-        _say_csv(peers)
+        sys.stdout.write(as_csv(peers))
     elif form == Format.MARKDOWN:
-        for line in _markdown(peers, now - seconds, now):
-            say(line)
+        sys.stdout.write(as_markdown(peers, now - seconds, now))
     elif peers:
-        say_table([header.upper() for header in _HEADERS], ([peer.name, *_cells(peer)] for peer in peers))
+        rows = ([peer.name, *figures(peer)] for peer in peers)
+        say_table([header.upper() for header in HEADERS], rows, spare=("WITHOUT MAJOR", "DOWN"))
     else:
         remark("no peers are watched yet")
