@@ -193,6 +193,18 @@ def test_its_skills_are_marked_and_can_be_called(cardwatch, desk):
     assert json.loads(desk.site.requests[-1].body)["params"]["message"]["metadata"] == {"skillId": "refund"}
 
 
+def test_show_fetches_it_from_an_address_that_is_given_with_credentials(cardwatch, desk):
+    def shown(*words):
+        (card,) = cardwatch.json("show", desk.url, *words)
+        return card["extended"], [each["id"] for each in card["skills"]]
+
+    login = "--header", "Authorization=Bearer env:FERRY_TOKEN"
+    assert (shown(), desk.site.requests_for("/rpc")) == (("unseen", ["book"]), [])
+    assert shown(*login) == ("seen", ["book", "refund"])
+    desk.reply = Page(status=503)
+    assert shown(*login) == ("unseen", ["book"])
+
+
 def test_losing_the_credentials_keeps_the_skills(registry, desk):
     peer = desk.watched(registry, headers=LOGIN)
     registry.peers.change("ferries", {"headers": {}})

@@ -36,6 +36,7 @@ class Source:
     fetch: bool = False
     jwks: str = ""
     access: Access = NO_ACCESS  # for URLs; its headers go to the origin of each URL that is named
+    extended: bool = False  # for URLs; also ask for the extended card, if `access` holds credentials for it
 
 
 OFFLINE = Source()
@@ -137,7 +138,9 @@ class Documents(Operations):
         address, secrets = split_address(url)
         access = replace(source.access, origin=address.origin).with_query(address.origin, secrets)
         now = self._context.now()
-        linked, findings = self._context.online(lambda fetcher: read_card_url(fetcher, address, access, linting, now))
+        linked, findings = self._context.online(
+            lambda fetcher: read_card_url(fetcher, address, access, linting, now, extended=source.extended)
+        )
         return linked.snapshot, _link_findings(linked.schema_problems) + findings
 
     def lint(self, spec: str, source: Source = OFFLINE) -> list[Finding]:

@@ -101,6 +101,7 @@ def card_json(name: str, snapshot: Snapshot) -> JsonObject:
 
 def say_card(name: str, snapshot: Snapshot, certificate_expires: float | None = None) -> None:
     card, verdict = snapshot.card, snapshot.verdict
+    inside = snapshot.extended.verdict if snapshot.extended else None
     say(f"{card.name or name} {card.version}".strip(), style=BOLD)
     facts = [
         ("source", name),
@@ -109,6 +110,7 @@ def say_card(name: str, snapshot: Snapshot, certificate_expires: float | None = 
         ("trust", f"{verdict.trust}: {verdict.problem}" if verdict.problem else verdict.trust),
         ("certificate", f"expires {iso(certificate_expires)}" if certificate_expires else ""),
         *card_facts(card, for_commands),
+        ("extended trust", f"{inside.trust}: {inside.problem}".removesuffix(": ") if inside else ""),
     ]
     say_table((), (fact for fact in facts if fact[1]), indent="  ", clip=True)
     if card.skills:

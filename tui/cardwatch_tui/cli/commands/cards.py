@@ -1,6 +1,6 @@
 """Commands that read cards: stored, in files or at URLs."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -44,7 +44,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a card or a tool list as cardwatch understands it."""
-    inputs, source = EachInput(), _source(fetch, jwks, ca, header)
+    inputs, source = EachInput(), replace(_source(fetch, jwks, ca, header), extended=not raw)
     with open_registry() as registry:
         loaded = list(inputs.results(specs, lambda spec: registry.documents.load(spec, source)))
         expiries = {spec: registry.documents.certificate_expires(spec) for spec, _ in loaded}
