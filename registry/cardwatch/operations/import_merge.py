@@ -69,7 +69,7 @@ def source_key(peer: Agent, need: Need) -> str:
 
 def _owned_by_address(context: Context) -> dict[str, str]:
     """The names of our cards, by the identity of each address that `add` would find one from."""
-    names = {}
+    names: dict[str, str] = {}
     for name, stored in context.store.owned.states().items():
         state = OwnedState.from_json(stored)
         urls = card_addresses(name, state, context.config.listen)

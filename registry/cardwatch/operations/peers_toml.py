@@ -109,7 +109,8 @@ class _Reading:
     def _settings(self, values: Mapping[str, Any], origin: str) -> Settings:
         defaults = self._defaults
         given = {_ROWS[key].name: value for key, value in values.items()}
-        settings = replace(defaults, **given | {"labels": (*values.get("labels", ()), *defaults.labels)})
+        given["labels"] = (*values.get("labels", ()), *defaults.labels)
+        settings = replace(defaults, **given)
         if self._fetched:
             within = min(settings.limit, defaults.limit)
             settings = replace(settings, interval=max(settings.interval, defaults.interval), within=within.word)
