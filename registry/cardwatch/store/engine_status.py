@@ -24,6 +24,7 @@ class EngineStatus:
     child: bool = False  # started by a dashboard, and so makes way for one that was not
     stored_steps: Sequence[object] = ()
     stalled: bool = False  # worked out when the status is read
+    api_address: str = ""  # where it serves the API; empty if that is off
 
     @property
     def problem_note(self) -> Note:
@@ -61,6 +62,6 @@ def engine_status(store: Store, home: Home) -> EngineStatus:
     # A killed engine could not say goodbye, but the operating system has released its lock.
     try:
         with FileLock(home.lock("engine"), timeout=0):
-            return replace(said, running=False, address="")
+            return replace(said, running=False, address="", api_address="")
     except (Timeout, OSError):
         return replace(said, stalled=store.now() - said.heartbeat > STALLED_AFTER)

@@ -37,23 +37,26 @@ def _cannot_wait(alert: Alert, told: Sequence[Alert], needs: Sequence[Need]) -> 
     return named or not set(alert.affects) <= {name for each in told for name in each.affects}
 
 
+def _may_wait(fresh: Sequence[Alert], earlier: Sequence[Alert], needs: Sequence[Need], since: float) -> bool:
+    told = [alert for alert in earlier if not alert.calm_at]
+    has_doubled = _polls(earlier) + 1 >= 2 * _polls(told)
+    urgent = any(_cannot_wait(alert, told, needs) for alert in fresh)
+    return _polls(earlier, since) >= POLLS_IN_A_RUN and not (has_doubled or urgent)
+
+
 def to_send(store: Store, agent: Agent, needs: Sequence[Need], opened: list[Alert], now: float) -> list[Alert]:
     """What is sent now, of the alerts that opened and of those that were held. The others get a time to be sent."""
     interval, sent = agent.settings.interval, {alert.id: alert for alert in opened}
     earlier = _runs([alert for alert in store.alerts.open_for(agent.id) if alert.id not in sent])
     for run, fresh in _runs([alert for alert in opened if alert.opened_at == now and not alert.sent_to]).items():
         held = [alert for alert in earlier[run] if alert.calm_at]
-        told = [alert for alert in earlier[run] if not alert.calm_at]
-        waits = (
-            _polls(earlier[run], now - CALM_INTERVALS * interval) >= POLLS_IN_A_RUN
-            and _polls(held) + 1 < _polls(told)
-            and not any(_cannot_wait(alert, told, needs) for alert in fresh)
-        )
-        for alert in [*held, *fresh] if waits else held:
-            alert.calm_at = now + _INTERVALS_HELD * interval if waits else None
-            store.alerts.save(alert)
-        if waits:
-            sent = {id_: alert for id_, alert in sent.items() if alert not in fresh}
+        if _may_wait(fresh, earlier[run], needs, now - CALM_INTERVALS * interval):
+            for alert in (*held, *fresh):
+                sent.pop(alert.id, None)
+                alert.calm_at = now + _INTERVALS_HELD * interval
+                store.alerts.save(alert)
         else:
-            sent |= {alert.id: alert for alert in held}
+            for alert in held:
+                sent[alert.id], alert.calm_at = alert, None
+                store.alerts.save(alert)
     return list(sent.values())
