@@ -29,7 +29,7 @@ def spread_schedule(registry, interval, lead=5):
     store, pick, start = registry.store, random.Random(1), time.time() + lead
     with store.transaction():
         for target in store.polls.unpaused_targets():
-            due, count = start + pick.uniform(0, interval), target.polls + pick.randrange(UNCONDITIONAL_EVERY)
+            due, count = start + pick.uniform(0, interval), UNCONDITIONAL_EVERY + pick.randrange(UNCONDITIONAL_EVERY)
             store.polls.update(target.id, interval=interval, due=due, count=count)
     return start
 

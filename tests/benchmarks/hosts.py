@@ -8,8 +8,10 @@ last five minutes, which is longer than the usual interval.
 import contextlib
 import json
 import math
-from collections import namedtuple
+from collections import Counter, namedtuple
+from pathlib import Path
 
+import certifi
 import trustme
 
 from tests.benchmarks.fleet import nginx
@@ -22,9 +24,9 @@ _HOSTS_OF_ONE_NGINX = 10_000  # each is a socket, and open files are limited
 _TOKEN = "t" * 800  # the size of a JWT
 
 _HTTP = """
-log_format polls '$msec $server_addr $request_uri $status $connection_requests $ssl_session_reused';
+log_format polls '$msec $server_addr $request_uri $status $connection_requests $ssl_session_reused "$ssl_curve"';
 access_log {folder}/access.log polls; keepalive_timeout 2s;
-ssl_protocols TLSv1.2 TLSv1.3; ssl_session_tickets {tickets};
+ssl_protocols TLSv1.2 TLSv1.3; ssl_ecdh_curve X25519:prime256v1:secp384r1; ssl_session_tickets {tickets};
 """
 _SERVER = """
 server {{
@@ -42,7 +44,15 @@ server {{
 }}
 """
 
-Request = namedtuple("Request", "at host path status new_connection resumed")
+Request = namedtuple("Request", "at host path status new_connection resumed curve")
+
+
+def handshakes(requests):
+    """How the connections of these requests were made, in words."""
+    first = [each for each in requests if each.new_connection]
+    curves = Counter(each.curve for each in first).most_common()
+    shares = " and ".join(f"{count / len(first):.0%} {curve}" for curve, count in curves)
+    return f"{sum(each.resumed for each in first) / len(first):.0%} resumed, {shares}"
 
 
 def host(number):
@@ -57,7 +67,7 @@ class Hosts:
         folder.chmod(0o755)
         (folder / "www").mkdir()
         root = trustme.CA()
-        root.cert_pem.write_to_path(self.ca)
+        self.ca.write_bytes(Path(certifi.where()).read_bytes() + root.cert_pem.bytes())  # the usual roots take memory
         issuer, sharing = root.create_child_ca(), math.ceil(count / _MOST_CERTIFICATES)
         self._groups = [list(map(host, range(n, min(n + sharing, count)))) for n in range(0, count, sharing)]
         for group in [*self._groups, [TOKEN_HOST]]:
@@ -108,8 +118,8 @@ class Hosts:
         """All that nginx has answered since `forget_requests`."""
         lines = map(str.split, (self.folder / "access.log").read_text().split("\n")[:-1])
         return [
-            Request(float(at), address, path, int(status), nth == "1", reused == "r")
-            for at, address, path, status, nth, reused in lines
+            Request(float(at), address, path, int(status), nth == "1", reused == "r", curve.strip('"'))
+            for at, address, path, status, nth, reused, curve in lines
         ]
 
     def forget_requests(self):

@@ -16,6 +16,10 @@ CARDWATCH = str(Path(sys.executable).with_name("cardwatch"))
 ALTERNATIVES = Path(__file__).with_name("alternatives")
 
 
+def alternative(name):
+    return sys.executable, "-m", f"tests.benchmarks.alternatives.{name}"
+
+
 def setting(name, default):
     return type(default)(os.environ.get(f"CARDWATCH_BENCH_{name}", default))
 

@@ -42,7 +42,10 @@ def _listing(registry, command, peers):
 def _dashboard(env):
     with terminal(CARDWATCH, "--read-only", env=env) as screen:
         screen.wait_for("Needed by")
-        yield "dashboard: the Needs view opens on those 20,000", screen.seconds_to_draw("5", "▌.* auditor ")
+        yield (
+            "dashboard: the Needs view opens on those 20,000",
+            screen.seconds_to_draw("5", "DEPENDS ON", "▌.* (declared|seen) "),
+        )
         yield "dashboard: moving in it, p95", percentile([screen.seconds_to_draw("j", "▌") for _ in range(20)], 0.95)
 
 

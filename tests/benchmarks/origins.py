@@ -9,7 +9,6 @@ import json
 import shlex
 import statistics
 import subprocess
-import sys
 import time
 from collections import namedtuple
 
@@ -21,9 +20,10 @@ from cardwatch.watch.pacing import JITTER
 from tests.benchmarks import exporter
 from tests.benchmarks.engine import spread_schedule, worst_lateness
 from tests.benchmarks.fleet import generated_card
-from tests.benchmarks.hosts import Hosts
+from tests.benchmarks.hosts import Hosts, handshakes
 from tests.benchmarks.measure import (
     CARDWATCH,
+    alternative,
     beside,
     cpu_seconds,
     engine,
@@ -37,10 +37,10 @@ from tests.support.signing import key_set, make_key
 
 ROWS = {
     "plain": "unchanged cards",
+    "no-tickets": "servers that resume no session",
+    "changing": "a tenth changing each round",
     "signed": "every card signed",
     "oauth": "OAuth",
-    "changing": "a tenth changing each round",
-    "no-tickets": "servers that resume no session",
 }
 
 Span = namedtuple("Span", "began ended cpu servers_cpu lateness")
@@ -81,7 +81,7 @@ def _change_a_tenth(hosts, turn):
 
 
 def _rounds(hosts, home, interval, rounds, each_round=lambda: None):
-    """Runs an engine. Gives its first round, the steady rounds after that, and its peak memory."""
+    """Runs an engine. Gives its first round, the steady rounds from the third on, and its peak memory."""
 
     def used():
         return cpu_seconds(process.pid), sum(cpu_seconds(each.pid) for each in hosts.servers)
@@ -93,6 +93,11 @@ def _rounds(hosts, home, interval, rounds, each_round=lambda: None):
             lateness = max(lateness, worst_lateness(registry, length))
         return Span(began, time.time(), *(now - then for now, then in zip(used(), before, strict=True)), lateness)
 
+    def all_polled(since):
+        while count("SELECT count(*) FROM polls WHERE polled_at < ?", since):
+            assert time.time() < since + 10 * interval, "a round never ended"
+            time.sleep(interval / 40)
+
     hosts.forget_requests()
     with Registry(home) as registry:
         count = registry.store.database.value
@@ -100,9 +105,8 @@ def _rounds(hosts, home, interval, rounds, each_round=lambda: None):
         with engine(home, free_port(), shlex.split(setting("WRAP", "")), env=hosts.environment(home)) as process:
             time.sleep(max(first_due - time.time(), 0))
             first = span(1, interval * (1 - JITTER))  # no peer is due again before that
-            while count("SELECT count(*) FROM polls WHERE polled_at < ?", first_due):
-                assert time.time() < first_due + 10 * interval, "the first round never ended"
-                time.sleep(interval / 20)
+            all_polled(first_due)
+            all_polled(time.time())  # by now the engine has learnt that these servers close idle connections
             steady, memory = span(rounds, interval), peak_megabytes(process.pid)
         assert (statuses := {agent.status for agent in registry.agents.all()}) == {"ok"}, statuses
         assert not count("SELECT count(*) FROM polls WHERE failures OR link_failures")
@@ -125,11 +129,11 @@ def _cost(hosts, span, interval):
     requests = hosts.requests()
     polls = _polls(requests, span, interval)
     assert sum(each.new_connection for each in polls) > 0.9 * len(polls), "connections were kept between polls"
-    handshakes = [each.resumed for each in requests if each.new_connection and span.began <= each.at < span.ended]
+    made = [each for each in requests if each.new_connection and span.began <= each.at < span.ended]
     seen = (
         f"{len(polls):,} polls",
-        f"{len(handshakes) / len(polls):.2f} handshakes each",
-        f"{statistics.mean(handshakes):.0%} resumed",
+        f"{len(made) / len(polls):.2f} handshakes each",
+        handshakes(made),
         f"{statistics.mean(each.status == 200 for each in polls):.0%} with a body",
         f"at most {span.lateness:.1f} s late",
     )
@@ -144,10 +148,9 @@ def _report(hosts, label, interval, first, steady, memory):
     return cost
 
 
-def _engine_row(hosts, row, interval, rounds):
-    home, turns = hosts.folder / row, itertools.count()
+def _engine_row(hosts, home, row, interval, rounds):
+    turns = itertools.count()
     each_round = (lambda: _change_a_tenth(hosts, next(turns))) if row == "changing" else (lambda: None)
-    _enrol(hosts, home, oauth=row == "oauth")
     measured = _rounds(hosts, home, interval, rounds, each_round)
     with Registry(home) as registry:
         agents = registry.agents.all()
@@ -162,25 +165,31 @@ def _beside_the_exporter(hosts, row, interval, ours):
         report(f"{_label(hosts, row)}: the blackbox exporter", "skipped", "it is not installed")
         return
     theirs, memory, requests = exporter.probe_cost(hosts, interval, oauth=row == "oauth")
-    resumed, tokens = sum(each.resumed for each in requests), sum(each.path == "/token" for each in requests)
-    seen = f"{resumed / len(requests):.0%} resumed, {tokens / hosts.count:.2f} tokens a probe, {memory} MB at the peak"
+    tokens = sum(each.path == "/token" for each in requests)
+    seen = f"{handshakes(requests)}, {tokens / hosts.count:.2f} tokens a probe, {memory} MB at the peak"
     report(f"{_label(hosts, row)}: the exporter's CPU a probe", theirs, seen)
     beside(f"{_label(hosts, row)}: CPU a poll", ours, "the blackbox exporter", theirs)
 
 
 def _beside_the_resolver(hosts, row, interval, ours):
     (listing := hosts.folder / "urls.txt").write_text("\n".join(hosts.urls()))
-    command = [sys.executable, "-m", "tests.benchmarks.alternatives.paced_resolver", listing, str(interval)]
+    command = [*alternative("paced_resolver"), listing, str(interval)]
+    hosts.forget_requests()
     theirs = float(subprocess.check_output(command, env=hosts.environment("")))
+    report(f"{_label(hosts, row)}: the resolver's CPU a fetch", theirs, handshakes(hosts.requests()))
     beside(f"{_label(hosts, row)}: CPU a poll", ours, "the a2a-sdk resolver", theirs)
 
 
 def compare(hosts, rows, interval, rounds):
     others = setting("BESIDE", "exporter,resolver").split(",")
-    for row in rows:
-        _publish(hosts, signed=row == "signed")
+    for row in sorted(rows, key=list(ROWS).index):  # the first three follow one another in one registry
+        home = hosts.folder / (row if row in ("signed", "oauth") else "plain")
         with hosts.served(tickets=row != "no-tickets", locked=row == "oauth"):
-            ours = _engine_row(hosts, row, interval, rounds)
+            if not home.exists():
+                _publish(hosts, signed=row == "signed")
+                _, sweep = _enrol(hosts, home, oauth=row == "oauth")
+                report(f"{_label(hosts, row)}: first sweep of {hosts.count:,}", sweep)
+            ours = _engine_row(hosts, home, row, interval, rounds if row == "plain" else 1)
             if "exporter" in others and row in ("plain", "oauth", "no-tickets"):
                 _beside_the_exporter(hosts, row, interval, ours)
             if "resolver" in others and row == "plain" and not hosts.domain:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cardwatch import Registry
 from tests.benchmarks.fleet import served_fleet
-from tests.benchmarks.measure import ALTERNATIVES, CARDWATCH, beside, process_seconds, report
+from tests.benchmarks.measure import CARDWATCH, alternative, beside, process_seconds, report
 
 PEERS = 10_000
 
@@ -33,12 +33,15 @@ def run(folder):
             assert {(agent.status, agent.revision) for agent in registry.agents.all()} == {("ok", 1)}
             etags = {target.url: target.etag for target in registry.store.polls.unpaused_targets()}
         (folder / "etags.json").write_text(json.dumps(etags))
-        bare = process_seconds(sys.executable, ALTERNATIVES / "aiohttp_loop.py", folder / "etags.json", env=env, runs=5)
+        bare = process_seconds(*alternative("aiohttp_loop"), folder / "etags.json", env=env, runs=5)
         report("import of 10,000 addresses", importing)
         beside("poll, 10,000 unchanged cards", unchanged, "a bare aiohttp loop", bare)
-        resolver = process_seconds(sys.executable, ALTERNATIVES / "resolver_loop.py", fleet.url_list(PEERS), env=env)
+        resolver = process_seconds(*alternative("resolver_loop"), fleet.url_list(PEERS), env=env)
         beside("poll, 10,000 unchanged cards", unchanged, "the a2a-sdk resolver", resolver)
         beside("first sweep: read, lint, index, store", first, "the a2a-sdk resolver", resolver)
         beside(
-            "poll, 10,000 unchanged cards", unchanged, "urlwatch, scaled from a fifth", _urlwatch_seconds(fleet, env)
+            "poll, 10,000 unchanged cards",
+            unchanged,
+            "urlwatch, scaled from a fifth, on the system's preferred curve",
+            _urlwatch_seconds(fleet, env),
         )

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import aiohttp
 
+from tests.benchmarks.alternatives.tls import fastest_context
+
 
 async def main(etags):
     async def work():
@@ -14,7 +16,7 @@ async def main(etags):
             async with session.get(url, headers={"If-None-Match": etag}) as response:
                 assert response.status == 304
 
-    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
+    async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0, ssl=fastest_context())) as session:
         await asyncio.gather(*(work() for _ in range(64)))
 
 

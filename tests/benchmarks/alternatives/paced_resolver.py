@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 from a2a.client import A2ACardResolver
 
+from tests.benchmarks.alternatives.tls import fastest_context
 from tests.benchmarks.pace import paced
 
 
@@ -15,7 +16,7 @@ async def main(urls, seconds):
     async def fetch(url):
         assert (await A2ACardResolver(client, url.partition("/.well-known")[0]).get_agent_card()).skills
 
-    async with httpx.AsyncClient(timeout=60) as client:
+    async with httpx.AsyncClient(timeout=60, verify=fastest_context()) as client:
         await fetch(urls[-1])
         started = time.process_time()
         await paced(fetch, urls, seconds)

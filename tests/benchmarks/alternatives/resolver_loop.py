@@ -7,6 +7,8 @@ from pathlib import Path
 import httpx
 from a2a.client import A2ACardResolver
 
+from tests.benchmarks.alternatives.tls import fastest_context
+
 
 async def main(urls):
     async def work():
@@ -14,7 +16,7 @@ async def main(urls):
             card = await A2ACardResolver(client, url.partition("/.well-known")[0]).get_agent_card()
             assert card.skills
 
-    async with httpx.AsyncClient(timeout=60) as client:
+    async with httpx.AsyncClient(timeout=60, verify=fastest_context()) as client:
         await asyncio.gather(*(work() for _ in range(64)))
 
 
