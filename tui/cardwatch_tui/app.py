@@ -17,9 +17,8 @@ from textual.screen import Screen
 from cardwatch.model import ChildEngine
 from cardwatch.registry import Registry
 from cardwatch.text import visible
-from cardwatch_tui import themes
+from cardwatch_tui import screens, themes
 from cardwatch_tui.live.backend import Backend, flow
-from cardwatch_tui.screens.dialog import Question
 from cardwatch_tui.screens.main import MainScreen
 from cardwatch_tui.screens.palette import AgentCommands
 from cardwatch_tui.widgets.bars import usable_bindings
@@ -98,7 +97,9 @@ class CardwatchApp(App[None]):
         if not await self.backend.read(engine.has_work):
             self.exit()
             return
-        answer = await self.push_screen_wait(Question("Quit?", text, [("l", "Leave it running"), ("q", "Stop it")]))
+        answer = await self.push_screen_wait(
+            screens.Question("Quit?", text, [("l", "Leave it running"), ("q", "Stop it")])
+        )
         self._asking = False
         if answer == "l":
             engine.leave_running()

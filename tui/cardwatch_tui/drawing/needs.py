@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
 from cardwatch.model import Alert, Need, NeedState, Unwatched
 from cardwatch.text import listing, plural
@@ -18,24 +18,32 @@ _LOOKS = {
     "hit upstream": ("↯", "warning"),
     "stale card": ("◷", "warning"),
     "not watched": ("?", "warning"),
+    "checking": ("…", "muted"),
 }
 
 
-class Link(NamedTuple):
+@dataclass(slots=True)
+class Link:
     """A need, or a call to an endpoint that is not watched."""
 
     need: Need
     about: NeedState | Unwatched
     alerts: Sequence[Alert] = ()  # the open ones that hit this need, worst first
-    first: bool = True  # of the links of our agent
-    last: bool = True
+    checked: bool = True  # False until the need has been held against its peer's card
+    standing: tuple[tuple[int, int], str] = field(init=False)
+    words: str = field(init=False)  # that a filter looks in
 
-    @property
-    def standing(self) -> tuple[tuple[int, int], str]:
+    def __post_init__(self) -> None:
+        need, self.standing = self.need, self._standing()
+        self.words = f"{need.agent} {need.peer} {need.skill} {self.health} {need.source}".casefold()
+
+    def _standing(self) -> tuple[tuple[int, int], str]:
         """How urgent it is, lowest first, and the word for that."""
         state, level = self.about, self.alerts[0].change.level if self.alerts else None
         if isinstance(state, Unwatched):
             return (4, 0), "not watched"
+        if not self.checked:
+            return (5, 0), "checking"
         if state.problem and level != "security":
             return (0, 1), "broken"
         if level:
@@ -95,7 +103,7 @@ def link_lines(link: Link, reached: Sequence[str], width: int) -> Iterator[Line]
             [("m", "primary bold"), (f" moves its needs to {state.successor or 'another skill'}", "")], width
         )
     yield from alert_lines(link.alerts, width)
-    yield from heading("Need", width, "" if link.alerts else "no open alert hits it")
+    yield from heading("Need", width, "no open alert hits it" if link.checked and not link.alerts else "")
     terms = [
         ("our agent", need.agent),
         ("uses", need.skill or "any skill"),

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from cardwatch.model import PEER, Agent, ChannelStatus, Cursor, EngineStatus, Level, Update
+from cardwatch.model import PEER, Agent, Cursor, EngineStatus, Level, Update
 from cardwatch.registry import Registry
 from cardwatch_tui.live.order import Order, SortKey
+
+if TYPE_CHECKING:
+    from cardwatch.model import ChannelStatus
 
 WORST_FIRST = attrgetter("urgency")
 

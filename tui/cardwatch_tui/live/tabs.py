@@ -10,10 +10,9 @@ from cardwatch.model import PEER, Agent, Revision, Skill, Snapshot
 from cardwatch.registry import Registry
 from cardwatch.text import shorten
 from cardwatch.times import DAY
-from cardwatch_tui.drawing import card, owned
+from cardwatch_tui import drawing
+from cardwatch_tui.drawing import card
 from cardwatch_tui.drawing.badges import age, badge, http_url
-from cardwatch_tui.drawing.changes import change_lines, with_diff
-from cardwatch_tui.drawing.diff import snapshot_rows
 from cardwatch_tui.drawing.document import numbered
 from cardwatch_tui.drawing.lines import Layout, Line, message, prose, wrap
 from cardwatch_tui.widgets.table import Column
@@ -71,7 +70,7 @@ def _overview(subject: Subject, _: Choice) -> Layout:
         yield from prose(about, width, "muted")
         yield from card.alert_lines(alerts, width)
         yield from card.uptime_lines(strips, width)
-        yield from owned.state_lines(state, width, enforcement, published_at) if state else ()
+        yield from drawing.state_lines(state, width, enforcement, published_at) if state else ()
         yield from card.card_lines(document, width) if document else ()
         yield from card.need_lines(needs, width)
         yield from () if state else card.watching_lines(agent, width)
@@ -136,26 +135,26 @@ def _comparison(subject: Subject, choice: Choice) -> Layout:
 
 def comparison_page(registry: Registry, name: str, first: int, second: int, folded: bool, hint: str = "") -> Layout:
     old, new = (registry.agents.snapshot(name, each) for each in (first, second))
-    changes, rows = registry.documents.compare(old, new, name), snapshot_rows(old, new)
+    changes, rows = registry.documents.compare(old, new, name), drawing.snapshot_rows(old, new)
     title = [(f"Revision {first} → {second}", "bold"), (f"   {hint}", "muted")]
 
     def story(width: int) -> Iterator[Line]:
-        return chain(wrap(title, width), change_lines(changes, width))
+        return chain(wrap(title, width), drawing.change_lines(changes, width))
 
-    return lambda width: with_diff(story, f"revision {first} → {second}", rows, width, folded)
+    return lambda width: drawing.with_diff(story, f"revision {first} → {second}", rows, width, folded)
 
 
 def _draft(subject: Subject, choice: Choice) -> Layout:
     draft = subject.registry.owned.draft(subject.agent.name)
     if not draft.differs:
         return message("There is no draft: the file is as published. Press e to edit it.")
-    rows = snapshot_rows(draft.published, draft.contract)
-    return lambda width: owned.draft_lines(draft, rows, width, choice.folded)
+    rows = drawing.snapshot_rows(draft.published, draft.contract)
+    return lambda width: drawing.draft_lines(draft, rows, width, choice.folded)
 
 
 def _publications(subject: Subject, _: Choice) -> Layout:
     publications = subject.registry.owned.publications(subject.agent.name)
-    return lambda width: owned.publication_lines(publications, width)
+    return lambda width: drawing.publication_lines(publications, width)
 
 
 OVERVIEW = Tab("Overview", _overview)

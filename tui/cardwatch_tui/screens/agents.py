@@ -9,14 +9,13 @@ from textual.widget import Widget
 
 from cardwatch.model import Agent
 from cardwatch.text import visible
+from cardwatch_tui import screens
 from cardwatch_tui.drawing.badges import look
 from cardwatch_tui.drawing.document import harmless_json
 from cardwatch_tui.drawing.lines import BLANK, Line
 from cardwatch_tui.live.backend import Backend, flow, tell
 from cardwatch_tui.live.desktop import copy
 from cardwatch_tui.live.tabs import RAW, SKILLS, Tab
-from cardwatch_tui.screens.call import try_skill
-from cardwatch_tui.screens.need_form import declare_need
 from cardwatch_tui.screens.view import GoTo, View
 from cardwatch_tui.widgets.detail import Detail
 from cardwatch_tui.widgets.keys import Keys, key
@@ -102,13 +101,13 @@ class AgentsView(View[Agent]):
     @flow(writes=True)
     async def action_need(self) -> None:
 
-        await declare_need(self, self.backend, self.agent.name, self.detail.skill)
+        await screens.declare_need(self, self.backend, self.agent.name, self.detail.skill)
 
     @flow()
     async def action_try_skill(self) -> None:
 
         if self.detail.skill or not self.agent.skill_count:
-            await try_skill(self, self.backend, self.agent.name, self.detail.skill)
+            await screens.try_skill(self, self.backend, self.agent.name, self.detail.skill)
         else:
             self.detail.open(SKILLS)
             self.action_open()

@@ -2,17 +2,17 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from itertools import groupby
+from operator import attrgetter
 from typing import ClassVar
 
-from cardwatch.model import SEEN, Need, NeedState, Unwatched
+from cardwatch.model import SEEN, Agent, Need, NeedState, Unwatched
 from cardwatch_tui.drawing.card import need_words
 from cardwatch_tui.drawing.lines import BLANK, Line, message
 from cardwatch_tui.drawing.needs import Link, callers_by_peer, link_lines, reached_through
 from cardwatch_tui.live.backend import Backend, flow, tell
-from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query
+from cardwatch_tui.live.query import FieldTest, matching, parse_query
 from cardwatch_tui.screens.dialog import confirm
 from cardwatch_tui.screens.need_form import declare_need, edit_need, move_needs, watch_endpoint
 from cardwatch_tui.screens.tokens import Tokens
@@ -21,35 +21,14 @@ from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column
 
 _REST_FOR_WORK, _LONGEST_REST = 10, 8.0  # many guards report all the time, and a long list is costly to read
+_SLOW_TO_CHECK = 300
+_AGENT = attrgetter("agent")
+_FIELDS: dict[str, FieldTest[Link]] = {"": lambda word: lambda link: word in link.words}
+_BRANCHES = {(True, True): "───", (True, False): "─┬─", (False, False): " ├─", (False, True): " └─"}
 
 
-def _edge(link: Link) -> Line:
-    shape = {(True, True): "───", (True, False): "─┬─", (False, False): " ├─", (False, True): " └─"}
-    return [(f"{shape[link.first, link.last]}▶ ", link.look[1]), (link.need.peer, "bold")]
-
-
-_COLUMNS: list[Column[Link]] = [
-    Column("OUR AGENT", 10, lambda link: [(link.need.agent, "primary bold")] if link.first else BLANK, share=1),
-    Column("     DEPENDS ON", 18, _edge, share=2),
-    Column(
-        "SKILL", 12, lambda link: [(link.need.skill, "secondary") if link.need.skill else ("any", "muted")], share=2
-    ),
-    Column("HEALTH", 14, lambda link: [(f"{link.look[0]} {link.health}", link.look[1])], share=1),
-    Column("SOURCE", 8, lambda link: [(link.need.source, "muted")]),
-    Column("CALLS", 7, lambda link: [(f"{link.calls:,}", "")] if link.calls else BLANK, least=88),
-    Column("TERMS", 14, lambda link: [(need_words(link.need), "muted")], share=3, least=96),
-]
-_FIELDS: dict[str, FieldTest[Link]] = {
-    "": containing(
-        lambda link: f"{link.need.agent} {link.need.peer} {link.need.skill} {link.health} {link.need.source}"
-    )
-}
-
-
-def _as_trees(links: Sequence[Link]) -> Iterator[Link]:
-    for _, group in groupby(links, lambda link: link.need.agent):
-        branches = list(group)
-        yield from (link._replace(first=at == 0, last=at == len(branches) - 1) for at, link in enumerate(branches))
+def _skill(link: Link) -> Line:
+    return [(link.need.skill, "secondary") if link.need.skill else ("any", "muted")]
 
 
 class NeedsView(View[Link]):
@@ -66,11 +45,29 @@ class NeedsView(View[Link]):
     ]
 
     def __init__(self, backend: Backend) -> None:
-        super().__init__(backend, _COLUMNS, lambda link: (link.need.agent, link.need.peer, link.need.skill))
+        columns: list[Column[Link]] = [
+            Column("OUR AGENT", 10, self._agent, share=1),
+            Column("     DEPENDS ON", 18, self._edge, share=2),
+            Column("SKILL", 12, _skill, share=2),
+            Column("HEALTH", 14, lambda link: [(f"{link.look[0]} {link.health}", link.look[1])], share=1),
+            Column("SOURCE", 8, lambda link: [(link.need.source, "muted")]),
+            Column("CALLS", 7, lambda link: [(f"{link.calls:,}", "")] if link.calls else BLANK, least=88),
+            Column("TERMS", 14, lambda link: [(need_words(link.need), "muted")], share=3, least=96),
+        ]
+        super().__init__(backend, columns, lambda link: (link.need.agent, link.need.peer, link.need.skill))
         self._described: Link | None = None
         self._outdated, self._reading, self._reports = True, False, 0
         self._next_look = 0.0
         self._needing: dict[str, list[str]] = {}
+        self._first: dict[str, Link] = {}  # of the listed links of each of our agents
+        self._last: dict[str, Link] = {}
+
+    def _agent(self, link: Link) -> Line:
+        return [(link.need.agent, "primary bold")] if self._first[link.need.agent] is link else BLANK
+
+    def _edge(self, link: Link) -> Line:
+        branch = _BRANCHES[self._first[link.need.agent] is link, self._last[link.need.agent] is link]
+        return [(f"{branch}▶ ", link.look[1]), (link.need.peer, "bold")]
 
     def when_empty(self) -> Sequence[Line]:
         return hints(
@@ -91,6 +88,12 @@ class NeedsView(View[Link]):
             **dict.fromkeys(("edit", "visit"), isinstance(about, NeedState)),
         }
         return fits.get(action, True) and super().check_action(action, parameters)
+
+    def _read_unchecked(self, agents: Mapping[str, Agent]) -> list[Link]:
+        """Checking a need can mean reading its peer's card, so a long list is shown before that."""
+        needs = self.registry.needs.all()
+        known = (need for need in needs if need.peer in agents) if len(needs) > _SLOW_TO_CHECK else ()
+        return [Link(need, NeedState(need, agents[need.peer]), checked=False) for need in sorted(known, key=_AGENT)]
 
     def _read_links(self) -> list[Link]:
         needs = self.registry.needs
@@ -117,22 +120,33 @@ class NeedsView(View[Link]):
             self._reading = True
             self._catch_up()
 
+    async def _list_unchecked(self) -> None:
+        if links := await self.backend.read(partial(self._read_unchecked, self.fleet.by_name()), "needs"):
+            self.list_all(links)
+
     @flow()
     async def _catch_up(self) -> None:
         try:
-            if await self.backend.read(self.registry.needs.reports, "inbox") != self._reports:
+            if not self._next_look:
+                await self._list_unchecked()
+            if await self.backend.read(self.registry.needs.reports, "needs") != self._reports:
                 self._outdated = True
             while self._outdated:  # changes that come meanwhile are read once, afterwards
                 self._outdated, began = False, time.monotonic()
-                links = await self.backend.read(self._read_links, "inbox")
+                links = await self.backend.read(self._read_links, "needs")
                 self._needing = callers_by_peer(links)
+                if self.table.current and not self.table.current.checked and not self.table.cursor:
+                    self.table.items = ()  # the cursor stays at the top, where the worst now are
                 self.list_all(links)
                 self._next_look = began + min(_REST_FOR_WORK * (time.monotonic() - began), _LONGEST_REST)
         finally:
             self._reading = False
 
     def filtered(self) -> Sequence[Link]:
-        return list(_as_trees(matching(self.everything, parse_query(self.filter.value, _FIELDS), _FIELDS)))
+        links = matching(self.everything, parse_query(self.filter.value, _FIELDS), _FIELDS)
+        self._first = {link.need.agent: link for link in reversed(links)}
+        self._last = {link.need.agent: link for link in links}
+        return links
 
     def describe(self, item: Link | None) -> None:
         if item != self._described:

@@ -9,6 +9,7 @@ from typing import ClassVar
 from cardwatch.documents import parse_version
 from cardwatch.model import STATUS_RANKS, Agent, PollHistory, Trust
 from cardwatch.text import listing, plural
+from cardwatch_tui import screens
 from cardwatch_tui.drawing.badges import age, badge, poll_strip
 from cardwatch_tui.drawing.lines import BLANK, Line
 from cardwatch_tui.live.backend import Backend, flow, tell
@@ -17,9 +18,6 @@ from cardwatch_tui.live.order import SortKey
 from cardwatch_tui.live.query import FieldTest, matching, parse_query, starting
 from cardwatch_tui.live.tabs import PEER_TABS
 from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, alert_mark
-from cardwatch_tui.screens.dialog import confirm
-from cardwatch_tui.screens.owned_forms import own_form, tell_notes
-from cardwatch_tui.screens.peer_forms import add_form, edit_form, export_form, import_form, labels_form
 from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, GoTo, hints
 from cardwatch_tui.steps import DashboardWords, for_dashboard
 from cardwatch_tui.widgets.keys import Keys, key
@@ -216,7 +214,7 @@ class PeersView(AgentsView):
 
     @flow(writes=True)
     async def action_add(self) -> None:
-        if added := await self.app.push_screen_wait(add_form(self.backend)):
+        if added := await self.app.push_screen_wait(screens.add_form(self.backend)):
             await self.backend.catch_up()
             self.reveal(added.agent.id)
             offer = [for_dashboard(added.offer)] if added.offer else []
@@ -224,7 +222,11 @@ class PeersView(AgentsView):
 
     @flow(writes=True)
     async def action_edit(self) -> None:
-        form = labels_form(self.backend, self.chosen_names) if self.table.marks else edit_form(self.backend, self.agent)
+        form = (
+            screens.labels_form(self.backend, self.chosen_names)
+            if self.table.marks
+            else screens.edit_form(self.backend, self.agent)
+        )
         if outcome := await self.app.push_screen_wait(form):
             tell(self, outcome)
 
@@ -232,16 +234,16 @@ class PeersView(AgentsView):
     async def action_own(self) -> None:
         peer = self.agent.name
         address = await self.backend.read(partial(self.registry.owned.address_of_peer, peer))
-        if owned := await self.app.push_screen_wait(own_form(self.backend, peer, address)):
+        if owned := await self.app.push_screen_wait(screens.own_form(self.backend, peer, address)):
             name, notes = owned
             await self.backend.catch_up()
             self.post_message(GoTo(name))
-            tell_notes(self, notes)
+            screens.tell_notes(self, notes)
             tell(self, f"{name} is now a card of ours.")
 
     @flow(writes=True)
     async def action_import_peers(self) -> None:
-        if done := await self.app.push_screen_wait(import_form(self.backend)):
+        if done := await self.app.push_screen_wait(screens.import_form(self.backend)):
             known = f"{len(done.updated):,} updated, {len(done.unchanged):,} already watched"
             tell(self, f"Added {plural(len(done.added), 'peer')}; {known}.")
             if done.problems:
@@ -250,7 +252,7 @@ class PeersView(AgentsView):
 
     @flow(writes=True)
     async def action_export_peers(self) -> None:
-        if path := await self.app.push_screen_wait(export_form(self.backend)):
+        if path := await self.app.push_screen_wait(screens.export_form(self.backend)):
             tell(self, f"Wrote {path}.")
 
     @flow(writes=True)
@@ -271,6 +273,6 @@ class PeersView(AgentsView):
     async def action_remove(self) -> None:
         names = self.chosen_names
         question = f"This forgets {listing(names, 8)}, with all history, alerts and needs. It cannot be undone."
-        if await confirm(self, f"Remove {plural(len(names), 'peer')}?", question, "Remove", danger=True):
+        if await screens.confirm(self, f"Remove {plural(len(names), 'peer')}?", question, "Remove", danger=True):
             await self.backend.write(partial(self.registry.peers.remove, names))
             tell(self, f"Removed {listing(names, 3)}.")

@@ -15,7 +15,7 @@ from cardwatch_tui.drawing.lines import Line
 from cardwatch_tui.live.backend import Backend
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Lines, Page
-from cardwatch_tui.widgets.pane import Pane
+from cardwatch_tui.widgets.pane import Backdrop, Pane
 from cardwatch_tui.widgets.table import Column, Table
 
 Item = TypeVar("Item")
@@ -40,7 +40,7 @@ class _Filter(Input):
     virtual_size = Reactive(Size(0, 0))  # Input's own lays the whole screen out again at each letter
 
 
-class View(Container, Generic[Item]):
+class View(Backdrop, Container, Generic[Item]):
     TITLE: ClassVar[str]
     FILTER_HINT: ClassVar[str] = "words"
     LIST_BESIDE: ClassVar[bool] = True  # where there is room; otherwise it is above the detail

@@ -41,6 +41,9 @@ class Lines(ScrollView, can_focus=True, inherit_bindings=False):
         """The scrollbar's column is always kept, so that lines do not rewrap when it appears."""
         return max(self.size.width - 2, 1)
 
+    def watch_has_focus(self, _has_focus: bool) -> None:
+        """No style here depends on the focus, so none needs working out again."""
+
     def line_at(self, y: int) -> tuple[Line, str]:
         """What this row of the widget shows, and the roles of the whole row."""
         raise NotImplementedError

@@ -2,11 +2,25 @@
 
 from rich.text import Text
 from textual.containers import Vertical
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
 
 from cardwatch.text import shorten, visible
 
 
-class Pane(Vertical):
+class Backdrop(Widget):
+    """A container whose rows are all alike but for the first and last, so that one is drawn for all of them."""
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if crop.height <= 3:
+            return super().render_lines(crop)
+        top, middle = super().render_lines(crop._replace(height=2))
+        (bottom,) = super().render_lines(crop._replace(y=crop.bottom - 1, height=1))
+        return [top, *[middle] * (crop.height - 2), bottom]
+
+
+class Pane(Backdrop, Vertical):
     _title = _hint = ""
 
     def entitle(self, title: str) -> None:
