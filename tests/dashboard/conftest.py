@@ -2,6 +2,7 @@ import pytest
 
 from cardwatch.publish.state import Publishing
 from cardwatch_tui.live import backend
+from cardwatch_tui.screens import main
 from tests.support.cards import save
 from tests.support.dashboard import Peers, booking
 
@@ -9,6 +10,7 @@ from tests.support.dashboard import Peers, booking
 @pytest.fixture(autouse=True)
 def quick_readings(monkeypatch):
     monkeypatch.setattr(backend, "_SECONDS_BETWEEN_READINGS", 0.2)
+    monkeypatch.setattr(main, "_SECONDS_BETWEEN_MOUNTS", 60)  # a view is then mounted only when it is asked for
     monkeypatch.delenv("TEXTUAL_THEME", raising=False)
 
 

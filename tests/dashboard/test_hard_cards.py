@@ -29,7 +29,7 @@ async def test_hostile_text_stays_text_in_every_view(registry, peers):
     await peers.add("evil", hostile(9))
     await peers.change("evil", hostile(4))
     registry.needs.declare(Need("planner", "evil"))
-    async with dashboard(registry, size=(170, 60)) as operator:
+    async with dashboard(registry, size=(170, 60), paint=True) as operator:
         pages = [
             *(("1", "Watching"), ("l", "integer"), ("l", "scheme"), ("l", "no signature"), ("l", "")),
             *(("l", "Revision 1 → 2"), ("l", '"name"'), ("2", "Diff"), ("4", "integer"), ("n", "Declare a need")),

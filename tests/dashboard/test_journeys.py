@@ -9,8 +9,8 @@ from tests.support.servers import CARD
 
 async def test_launch_browse_accept_a_break_then_degrade_and_restore(registry, site, desk):
     site.put(booking())
-    async with dashboard(registry, manage_engine=True, listen="127.0.0.1:0") as operator:
-        await operator.see("No peers are watched yet", "add the first", "♥ engine", "alerts are sent nowhere")
+    async with dashboard(registry, paint=True, manage_engine=True, listen="127.0.0.1:0") as operator:
+        await operator.see("No peers are watched yet", "add an A2A agent", "♥ engine", "alerts are sent nowhere")
         await operator.press("a")
         await operator.see("Add a peer")
         for text in (site.url, "ferries"):

@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import time
 from functools import partial
+from unittest import mock
 
 from textual import events
+from textual._compositor import Compositor
 from textual.keys import _character_to_key
 
 from cardwatch_tui.app import CardwatchApp
@@ -85,10 +87,13 @@ class Operator:
 
 
 @contextlib.asynccontextmanager
-async def dashboard(registry, size=WIDE, **options):
+async def dashboard(registry, size=WIDE, *, paint=False, **options):
+    """Painting every frame is half of a test's cost, so by default only those that it looks at are painted."""
     app = CardwatchApp(registry, **{"manage_engine": False} | options)
-    async with app.run_test(size=size) as pilot:
-        yield Operator(app, pilot)
+    unpainted = mock.patch.object(Compositor, "render_update", return_value=None)
+    with contextlib.nullcontext() if paint else unpainted:
+        async with app.run_test(size=size) as pilot:
+            yield Operator(app, pilot)
 
 
 def booking(most=9, **members):

@@ -67,7 +67,12 @@ def age(moment: float | None) -> str:
 
 
 def clock(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+    """In local time, and so with its zone: commands and messages give UTC."""
+    return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(moment))
+
+
+def zone() -> str:
+    return time.strftime("%Z")
 
 
 def http_url(listening: str) -> str:

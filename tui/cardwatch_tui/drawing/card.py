@@ -120,6 +120,7 @@ def watching_lines(agent: Agent, width: int) -> Iterator[Line]:
             ("credentials", ", ".join(settings.headers)),
             ("credentials", settings.oauth and f"OAuth, as {settings.client_id} at {settings.oauth}"),
             ("credentials", settings.aws_sigv4 and f"AWS SigV4 for {settings.aws_sigv4}"),
+            ("certificate", f"until {clock(agent.certificate_expires)}" if agent.certificate_expires else ""),
             ("client cert", settings.cert),
             ("ignoring", ", ".join(settings.ignore)),
             ("rule levels", levels_words(settings)),

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from cardwatch.model import ENFORCED, PERSON, Degrade, Draft, Enforcement, OwnedState, Publication, Publishing
-from cardwatch.text import listing
 from cardwatch.times import format_duration
 from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import badge, clock
@@ -15,14 +14,7 @@ from cardwatch_tui.steps import for_dashboard
 
 
 def degrade_words(degrade: Degrade) -> str:
-    parts = [
-        "unavailable" if degrade.unavailable else "",
-        f"{degrade.calls_per_minute} calls a minute" if degrade.calls_per_minute else "",
-        f"without {listing(degrade.skills)}" if degrade.skills else "",
-        f"draining {listing(degrade.drained)}" if degrade.drained else "",
-        f"until {clock(degrade.until)}" if degrade.until else "",
-    ]
-    return ", ".join(filter(None, parts)) + (f": {degrade.reason}" if degrade.reason else "")
+    return degrade.words(clock) + (f": {degrade.reason}" if degrade.reason else "")
 
 
 def enforcement_badge(enforcement: Enforcement, words: str = "") -> Line:

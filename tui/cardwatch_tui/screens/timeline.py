@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from cardwatch.errors import CardwatchError
 from cardwatch.model import Event
-from cardwatch_tui.drawing.badges import badge, clock, look
+from cardwatch_tui.drawing.badges import badge, clock, look, zone
 from cardwatch_tui.drawing.lines import BLANK, Layout, Line, facts, message, wrap
 from cardwatch_tui.live.backend import Backend, flow, tell
 from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query, starting
@@ -57,8 +57,8 @@ def _level(event: Event) -> Line:
 
 
 _COLUMNS: list[Column[Event]] = [
-    Column("AT", 11, lambda e: [(clock(e.at)[5:16], "muted")], most=_WIDE),
-    Column("AT", 14, lambda e: [(clock(e.at)[5:], "muted")], least=_WIDE),
+    Column(f"AT {zone()}", 11, lambda e: [(clock(e.at)[5:16], "muted")], most=_WIDE),
+    Column(f"AT {zone()}", 14, lambda e: [(clock(e.at)[5:19], "muted")], least=_WIDE),
     Column("AGENT", 8, lambda e: [(e.agent or "incident", "bold")], share=1),
     Column("EVENT", 9, lambda e: [(_SHORT.get(e.event, e.event), _ROLES.get(e.event, ""))], most=_WIDE),
     Column("EVENT", 12, lambda e: [(e.event, _ROLES.get(e.event, ""))], least=_WIDE),

@@ -37,7 +37,7 @@ guard({agent}, engine="{engine}",
 _COLUMNS: list[Column[Token]] = [
     Column("ID", 5, lambda each: [(str(each.id), "muted")]),
     Column("OUR AGENT", 16, lambda each: [(each.agent, "bold")], share=1),
-    Column("CREATED", 22, lambda each: [(clock(each.created_at), "")]),
+    Column("CREATED", 25, lambda each: [(clock(each.created_at), "")]),
 ]
 
 
