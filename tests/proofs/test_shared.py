@@ -1,6 +1,7 @@
 """Schemas behind `$ref`, which many skills may share and which may not have been fetched."""
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from cardwatch.cards import bundles
 from cardwatch.changes import schema_changes
@@ -54,6 +55,50 @@ def test_a_narrowed_type_breaks_the_skills_that_reach_it():
     for step, broken in ((0, 1), (1, 4)):
         found = changes(ring(4, step), ring(4, step, required=["next"]))
         assert {each.skills[0] for each in found if each.proved} == {f"s{n}" for n in range(broken)}
+
+
+def catalogue(count, order):
+    """Each skill's type reaches `order` through a line, and all the other types through its neighbour."""
+
+    def to(name):
+        return {"$ref": f"#/$defs/{name}"}
+
+    types = {
+        f"T{n}": {"required": ["id"], "properties": {"id": TEXT, "line": to("Line"), "next": to(f"T{(n + 1) % count}")}}
+        for n in range(count)
+    }
+    types |= {"Line": {"properties": {"order": to("Order")}}, "Order": order}
+    return card(*({"$ref": f"/types#/$defs/T{n}"} for n in range(count)), types={"$defs": types})
+
+
+def order(most, **members):
+    return {"properties": {"seats": {"type": "integer", "maximum": most}, "note": TEXT, **members}}
+
+
+@pytest.mark.parametrize(
+    ("edited", "places"),
+    [
+        (order(5), ["line.order.seats"]),
+        (order(5, note=TEXT | {"maxLength": 3}), ["line.order.note", "line.order.seats"]),
+        (order(9) | {"required": ["note"]}, ["line.order.note"]),
+    ],
+)
+def test_a_break_in_a_type_that_all_skills_share_is_proved_for_each(monkeypatch, edited, places):
+    monkeypatch.setattr(schema_changes, "BUNDLED_FREELY", -1)
+    monkeypatch.setattr(schema_changes, "MAX_BUNDLED", 30_000)  # what two whole schemas come to
+    old, new = catalogue(30, order(9)), catalogue(30, edited)
+    found = changes(old, new)
+    assert sorted(each.path for each in found) == sorted(f"/skills/s{n}/input/{at}" for n in range(30) for at in places)
+    for each in found[::7]:
+        schemas = (side.resolve(side.card.skills_by_id[each.skills[0]].input_schema)[0] for side in (old, new))
+        assert [Draft202012Validator(schema).is_valid(each.witness) for schema in schemas] == [True, False]
+
+
+def test_a_witness_that_only_an_excerpt_takes_proves_nothing(monkeypatch):
+    monkeypatch.setattr(schema_changes, "BUNDLED_FREELY", -1)
+    impossible = {"allOf": [{"required": ["never"]}]}
+    old, new = (catalogue(1, order(most, never=False) | impossible) for most in (9, 5))
+    assert not any(each.proved for each in changes(old, new))
 
 
 def test_a_member_that_is_named_like_prose_is_no_prose():

@@ -4,7 +4,7 @@ import json
 import re
 import secrets
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from cardwatch.cards.references import LOCAL, Flattener, points_into_card, refer
 TIME_LIMIT = 2.0  # seconds of CPU for following all the references of a card
 _PREFIX = f"{secrets.token_hex(6)}-"  # no card holds it, so names can be found in a definition's text
 _NAME = re.compile(rf"{_PREFIX}\d+")
+
+Trim = Callable[[Json], Json]
 
 
 class Bundle(NamedTuple):
@@ -46,23 +48,27 @@ class Bundler:
                 self._roots[id(schema)] = schema, self.flattener.add(schema) if reaches_out else None
             return self._roots[id(schema)][1]
 
-    def _text(self, name: str) -> str:
+    def _text(self, name: str, trim: Trim | None) -> str:
+        definition = self.flattener.definitions[name]
+        if trim:
+            return json.dumps(trim(definition))
         if name not in self._texts:
-            self._texts[name] = json.dumps(self.flattener.definitions[name])
+            self._texts[name] = json.dumps(definition)
         return self._texts[name]
 
-    def bundle(self, schema: Json) -> Bundle:
-        """The schema with only local references. Raises ValueError."""
+    def bundle(self, schema: Json, trim: Trim | None = None) -> Bundle:
+        """The schema with only local references, and each definition as `trim` leaves it. Raises ValueError."""
         if (root := self.root(schema)) is None:
             return Bundle(schema, set(), set())
-        links, names, reached = self.flattener.links, {root: "ref0"}, [root]
+        links, names, reached, texts = self.flattener.links, {root: "ref0"}, [root], []
         for name in reached:
-            for target in links[name].targets:
+            texts.append(self._text(name, trim))
+            for target in _NAME.findall(texts[-1]) if trim else links[name].targets:
                 if target not in names:
                     names[target] = f"ref{len(names)}"
                     reached.append(target)
         # Named afresh, so that equal schemas give equal bundles whatever else the card holds.
-        text = _NAME.sub(lambda found: names[found[0]], ",".join(map(self._text, reached)))
+        text = _NAME.sub(lambda found: names[found[0]], ",".join(texts))
         definitions = dict(zip(names.values(), json.loads(f"[{text}]"), strict=True))
         whole = definitions["ref0"] if f'"{LOCAL}ref0"' in text else definitions.pop("ref0")
         return Bundle(

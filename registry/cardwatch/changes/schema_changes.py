@@ -12,6 +12,7 @@ from cardwatch.cards.document import Json, fingerprint
 from cardwatch.cards.model import Skill
 from cardwatch.cards.references import PROSE, referenced_urls
 from cardwatch.changes.change import Change, change, skill_path
+from cardwatch.changes.excerpts import Excerpts
 from cardwatch.changes.groups import schema_cause
 from cardwatch.changes.shared_schemas import Difference, SharedDifferences
 from cardwatch.changes.snapshot import Snapshot
@@ -28,6 +29,7 @@ from cardwatch.proofs.interface import (
 from cardwatch.text import listing
 
 MAX_BUNDLED = 16 * 1024 * 1024  # characters of shared definitions that one card may send to the prover
+BUNDLED_FREELY = 256 * 1024  # beyond this, a break is first looked for in an excerpt
 _REFERENCE = re.compile(r'"\$(ref|dynamicRef)"')
 _POINTER = re.compile(r'"#/([^/"]+)')  # its first step, which may be a member of the card
 _SAYS_NOTHING = {"type": "object", "properties": {}, "required": [], "additionalProperties": True}
@@ -59,7 +61,7 @@ class SchemaComparer:
         self._first_seen = new.documents.keys() - old.documents.keys()
         self._old = replace(old, documents={**new.documents, **old.documents}) if self._first_seen else old
         self._new, self._prover = new, prover
-        self._waited, self._bundled = 0.0, 0
+        self._waited, self._bundled, self._excerpted = 0.0, 0, 0
         self._known: dict[tuple[str, str, Side], list[_Found]] = {}
         self._fingerprints: dict[int, tuple[Json, str]] = {}
 
@@ -82,6 +84,10 @@ class SchemaComparer:
     @cached_property
     def _shared(self) -> SharedDifferences:
         return SharedDifferences(self._old.bundler.flattener, self._new.bundler.flattener)
+
+    @cached_property
+    def _excerpts(self) -> Excerpts:
+        return Excerpts(self._old.bundler.flattener, self._new.bundler.flattener)
 
     def _is_unchanged(self, before: str, after: str) -> bool:
         """Whether that is certain without following any reference."""
@@ -147,11 +153,26 @@ class SchemaComparer:
             return []
         if difference is Difference.PROSE:
             return [SchemaChange(REWORDED, "", "only wording or layout changed")]
+        if old_root and new_root and BUNDLED_FREELY < self._bundled and (found := self._breaks(before, after, side)):
+            return found
         if (old_root or new_root) and self._bundled > MAX_BUNDLED:
             return [unfinished(f"the card's changed schemas pass the limit of {MAX_BUNDLED // 1024**2} MiB")]
         old, new = olds.bundle(before), news.bundle(after)
         self._bundled += old.size + new.size
         return [] if fingerprint(old.schema) == fingerprint(new.schema) else self._compare_bundles(old, new, side)
+
+    def _breaks(self, before: Json, after: Json, side: Side) -> list[SchemaChange]:
+        """The changes in an excerpt, if a break is among them. One that is still being proved is waited for."""
+        olds, news = self._old.bundler, self._new.bundler
+        excerpt = self._excerpts.between(str(olds.root(before)), str(news.root(after)))
+        if excerpt is None or self._excerpted > MAX_BUNDLED:
+            return []
+        old, new = olds.bundle(before, excerpt.trim), news.bundle(after, excerpt.trim)
+        self._excerpted += old.size + new.size
+        found = self._compare_bundles(old, new, side)
+        witnesses = [witness for each in found for witness in each.proof]
+        holds = witnesses and all(map(excerpt.speaks_for_the_whole, witnesses))
+        return found if holds or any(each.unfinished for each in found) else []
 
     def _compare_bundles(self, old: Bundle, new: Bundle, side: Side) -> list[SchemaChange]:
         unfetched = unfinished(f"{listing(sorted(new.unfetched))} was not fetched")

@@ -7,8 +7,8 @@ from cardwatch.cards.document import Json, fingerprint
 from cardwatch.cards.references import LOCAL, PROSE, Flattener, map_inner_schemas
 from cardwatch.cards.schema_drafts import MAPS_OF_SCHEMAS
 
-_Pair = tuple[str, str]
-_PAIRS_PER_DEFINITION = 8  # honest cards have about one; two rings of definitions can have the product of their sizes
+Pair = tuple[str, str]
+PAIRS_PER_DEFINITION = 8  # honest cards have about one; two rings of definitions can have the product of their sizes
 
 
 class Difference(IntEnum):
@@ -17,7 +17,7 @@ class Difference(IntEnum):
     OTHER = 2
 
 
-class _Outline:
+class Outline:
     """A definition's text without the names that it refers to, with and without its prose."""
 
     def __init__(self, definition: Json) -> None:
@@ -43,12 +43,12 @@ class _Outline:
 class SharedDifferences:
     def __init__(self, old: Flattener, new: Flattener) -> None:
         self._old, self._new = old, new
-        self._outlines: dict[int, _Outline] = {}
-        self._known: dict[_Pair, Difference] = {}
+        self._outlines: dict[int, Outline] = {}
+        self._known: dict[Pair, Difference] = {}
 
     def between(self, old: str, new: str) -> Difference:
         """The greatest difference between two definitions and all that they refer to."""
-        referrers: defaultdict[_Pair, list[_Pair]] = defaultdict(list)
+        referrers: defaultdict[Pair, list[Pair]] = defaultdict(list)
         waiting = [(old, new)]
         while waiting:
             if (pair := waiting.pop()) not in self._known:
@@ -65,17 +65,17 @@ class SharedDifferences:
                     waiting.append(referrer)
         return self._known[old, new]
 
-    def _outline(self, definition: Json) -> _Outline:
+    def _outline(self, definition: Json) -> Outline:
         if id(definition) not in self._outlines:
-            self._outlines[id(definition)] = _Outline(definition)
+            self._outlines[id(definition)] = Outline(definition)
         return self._outlines[id(definition)]
 
-    def _own_difference(self, old: str, new: str) -> tuple[Difference, list[_Pair]]:
+    def _own_difference(self, old: str, new: str) -> tuple[Difference, list[Pair]]:
         olds, news = self._old.definitions, self._new.definitions
         if old not in olds or new not in news:  # a pointer into `$defs` that leads nowhere
             return Difference.NONE if old == new else Difference.OTHER, []
         before, after = self._outline(olds[old]), self._outline(news[new])
-        if before.text != after.text or len(self._known) > _PAIRS_PER_DEFINITION * (len(olds) + len(news)):
+        if before.text != after.text or len(self._known) > PAIRS_PER_DEFINITION * (len(olds) + len(news)):
             return Difference.OTHER, []
         own = Difference.NONE if before.prose == after.prose else Difference.PROSE
         return own, list(zip(before.targets, after.targets, strict=True))
