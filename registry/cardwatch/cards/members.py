@@ -10,6 +10,7 @@ from cardwatch.cards.model import Finding, Part, Parts
 from cardwatch.text import brief
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_MOST_FOLDS = 32_768
 
 
 class _Folds(dict[str, str]):
@@ -17,7 +18,9 @@ class _Folds(dict[str, str]):
 
     def __missing__(self, name: str) -> str:
         folded = name.replace("_", "").replace("-", "").replace(" ", "").lower()
-        if len(name) < 64 and len(self) < 4096:
+        if len(self) >= _MOST_FOLDS:
+            self.clear()
+        if len(name) < 64:
             self[name] = folded
         return folded
 

@@ -22,6 +22,7 @@ from cardwatch.trust.signatures import unsigned_part
 Tree = Any
 Step = Callable[[Tree], Tree]
 DEFAULTS_03 = {"protocolVersion": "0.3.0", "preferredTransport": "JSONRPC"}
+_UNUSUAL_NUMBER = re.compile(r"[:,\[]-?\d(?:\d*+[.e]|\d{15})")  # a fraction, or an integer that a double may not hold
 _FALSE_BY_DEFAULT = ("required", "pkceRequired")
 _OPTIONAL_IN_1 = (
     "tenant",
@@ -195,6 +196,13 @@ def _sorted_dump(value: Json) -> bytes:
     return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
 
+def canonical(value: JsonObject) -> bytes:
+    """RFC 8785. The standard library is several times faster, and differs only on numbers and in sorting rare keys."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    unusual = _UNUSUAL_NUMBER.search(text) or (not text.isascii() and max(text) >= "\ud800")
+    return rfc8785.dumps(value) if unusual else text.encode()
+
+
 @dataclass(frozen=True)
 class Payload:
     recipe: str
@@ -209,14 +217,14 @@ class Payload:
 
 _SDK1 = (_project_1, _prune, _numbers_as_doubles)
 RECIPES: dict[str, tuple[tuple[Step, ...], Callable[[Json], bytes]]] = {
-    "plain": ((), rfc8785.dumps),
-    "sdk1": (_SDK1, rfc8785.dumps),
+    "plain": ((), canonical),
+    "sdk1": (_SDK1, canonical),
     "sdk1-pydumps": (_SDK1, _sorted_dump),
-    "sdk1-upgraded": ((_upgrade, *_SDK1), rfc8785.dumps),
-    "sdk1-noschemes": ((*_SDK1, _without_schemes), rfc8785.dumps),
+    "sdk1-upgraded": ((_upgrade, *_SDK1), canonical),
+    "sdk1-noschemes": ((*_SDK1, _without_schemes), canonical),
     "sdk03": ((_project_03, _prune), _sorted_dump),
-    "pruned": ((_prune,), rfc8785.dumps),
-    "spec": ((_drop_false_defaults, _drop_optional_empties), rfc8785.dumps),
+    "pruned": ((_prune,), canonical),
+    "spec": ((_drop_false_defaults, _drop_optional_empties), canonical),
 }
 
 
