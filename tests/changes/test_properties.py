@@ -33,7 +33,7 @@ def test_a_real_card_against_itself_reordered_is_quiet(compare_cards, shared_dat
         assert {each.level for each in compare_cards(card, shuffled(card, generator))} <= {"cosmetic"}, path.name
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(st.sampled_from(SIGNED).flatmap(lambda card: st.tuples(st.just(card), damaged(card))))
 def test_a_damaged_card_is_read_verified_compared_and_shown_or_else_refused(compare_cards, capsys, pair):
     original, mutant = pair

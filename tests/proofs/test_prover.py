@@ -5,6 +5,7 @@ import pytest
 
 from cardwatch.changes.compare import compare_content
 from cardwatch.proofs.interface import UNCHECKED
+from cardwatch.proofs.processes import pool
 from cardwatch.proofs.processes.prover import ProcessProver, Undecided
 from tests.support.cards import arguments, card_v1, skill, snapshot
 
@@ -28,15 +29,17 @@ def test_threads_get_their_own_answers(prover):
     def cause(limit):
         return prover.compare(TEXT, TEXT | {"maxLength": limit}, "input")[0].cause
 
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(cause, range(20))) == [f"maxLength none -> {limit}" for limit in range(20)]
+    with ThreadPoolExecutor(2) as threads:
+        assert list(threads.map(cause, range(20))) == [f"maxLength none -> {limit}" for limit in range(20)]
 
 
-def test_a_catastrophic_pattern_is_cut_short_and_the_next_proof_works(prover):
+def test_a_catastrophic_pattern_is_cut_short_and_the_next_proof_works(prover, monkeypatch):
+    monkeypatch.setattr(pool, "PROOF_TIME_LIMIT", 0.3)
     (change,) = prover.compare({"const": "a" * 60 + "!"}, CATASTROPHIC, "input")
     assert change.rule == "schema-undecided"
     assert "time limit" in change.cause
     assert change.unfinished
+    monkeypatch.undo()
     assert prover.rejections(TEXT, ["a", 1]) == [None, '1 is not of type "string"']
 
 

@@ -51,6 +51,17 @@ _GROUPS = {
 }
 _WRAPPERS = frozenset(map(fold, spellings.SCHEME_WRAPPERS))
 _LEGACY_ENDPOINTS = ("url", "preferredTransport", "additionalInterfaces")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_REQUIRED_IN_03 = (
+    "name",
+    "description",
+    "version",
+    "capabilities",
+    "defaultInputModes",
+    "defaultOutputModes",
+    "skills",
+)
+REQUIRED_OF_A_SKILL = ("id", "name", "description", "tags")
 
 
 def _snake(name: str) -> str:
@@ -58,6 +69,11 @@ def _snake(name: str) -> str:
 
 
 _CAMEL = {_snake(name): name for path, _ in leaves(CARD_SHAPE) for name in path_keys(path)}
+
+
+def is_text(value: Json) -> bool:
+    """Protobuf refuses half a surrogate pair, as is left where a text is cut in the middle of an emoji."""
+    return isinstance(value, str) and (value.isascii() or not _SURROGATE.search(value))
 
 
 def _passes_for_empty(value: Json, shape: Json) -> bool:
@@ -70,7 +86,7 @@ def _passes_for_empty(value: Json, shape: Json) -> bool:
 
 def _kept(value: Json, shape: Json, path: str, refused: list[str]) -> Json:
     """As much of the value as fits the shape. Protobuf takes camelCase and snake_case, and of two the last."""
-    fits = isinstance(value, shape if isinstance(shape, type) else type(shape))
+    fits = is_text(value) if shape is str else isinstance(value, shape if isinstance(shape, type) else type(shape))
     if not fits:
         if not _passes_for_empty(value, shape):
             refused.append(path)
@@ -156,6 +172,21 @@ def _without(owner: JsonObject, *names: str) -> JsonObject:
 
 def _has(owner: JsonObject, name: str) -> bool:
     return any(fold(key) == fold(name) and value is not None for key, value in owner.items())
+
+
+def missing_for_03(document: JsonObject) -> list[str]:
+    """The members for whose lack the 0.3 Python SDK refuses a card. The 1.0 SDK requires none."""
+    skills = document.get("skills")
+    owners = [("", document, _REQUIRED_IN_03), ("/provider", document.get("provider"), ("organization", "url"))]
+    owners += [("/skills", each, REQUIRED_OF_A_SKILL) for each in (skills if isinstance(skills, list) else ())]
+    missing = {
+        f"{path}/{name}"
+        for path, owner, names in owners
+        if isinstance(owner, dict)
+        for name in names
+        if owner.get(name) is None and owner.get(_snake(name)) is None
+    }
+    return sorted(missing)
 
 
 def _one_requirement_list(document: JsonObject, kept: str, dropped: str, *, always: bool) -> JsonObject:

@@ -1,5 +1,6 @@
 """A card without its wording. Most edits leave that as it was, and then no client can read the card in a new way."""
 
+from cardwatch.cards.clients import REQUIRED_OF_A_SKILL, is_text
 from cardwatch.cards.document import Json, JsonObject
 from cardwatch.cards.model import Card
 
@@ -12,20 +13,24 @@ def _blanked(owner: Json) -> Json:
     """Whether a text is empty still counts."""
     if not isinstance(owner, dict):
         return owner
-    return owner | {name: "text" for name in _TEXTS if isinstance(owner.get(name), str) and owner[name]}
+    return owner | {name: "text" for name in _TEXTS if is_text(owner.get(name)) and owner[name]}
 
 
 def _is_wording(name: str, value: Json) -> bool:
     if name in _LISTS_OF_TEXTS:
-        return isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return name in _SCHEMAS or (name in _TEXTS and isinstance(value, str))
+        return isinstance(value, list) and all(map(is_text, value))
+    return name in _SCHEMAS or (name in _TEXTS and is_text(value))
+
+
+def _is_whole(skill: JsonObject) -> bool:
+    return all(name in skill for name in REQUIRED_OF_A_SKILL)
 
 
 def _skill_layouts(skills: list[Json]) -> list[Json]:
     """Every client reads a skill alike that has only an id and wording, so such a one may come and go."""
     layouts = []
     for skill in skills:
-        if not (isinstance(skill, dict) and isinstance(skill.get("id"), str) and skill["id"]):
+        if not (isinstance(skill, dict) and is_text(skill.get("id")) and skill["id"] and _is_whole(skill)):
             layouts.append(skill)
         elif len(rest := {name: value for name, value in skill.items() if not _is_wording(name, value)}) > 1:
             layouts.append(rest)

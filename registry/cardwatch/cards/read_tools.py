@@ -3,7 +3,7 @@
 from cardwatch.cards import spellings
 from cardwatch.cards.document import Json, JsonObject, child_path
 from cardwatch.cards.members import Members
-from cardwatch.cards.model import Availability, Card, Dialect, Finding, Skill
+from cardwatch.cards.model import NO_HINTS, Availability, Card, Dialect, Finding, Skill
 from cardwatch.cards.read_skills import MAX_SKILLS, check_ids, read_hints, within_limit
 from cardwatch.errors import NotACard
 from cardwatch.text import brief
@@ -47,6 +47,8 @@ def _exact(item: Members, name: str) -> Json:
 
 def _mode(item: Members) -> str:
     """Whether the tool is called directly, as a task, or in either way."""
+    if item.raw.get("execution") is None:
+        return "sync"
     execution = item.child("execution")
     stated = str(execution.raw.get("taskSupport"))
     if stated in _MODES:
@@ -68,7 +70,7 @@ def _tool(index: int, written: Json, findings: list[Finding]) -> Skill:
         input_schema=_exact(item, "inputSchema"),
         output_schema=_exact(item, "outputSchema"),
         mode=_mode(item),
-        hints=read_hints(item),
+        hints=NO_HINTS if item.raw.get("annotations") is None else read_hints(item),
         unknown={at.removeprefix(item.path): value for at, value in item.unread({}).items()},
         path=item.path,
         is_tool=True,

@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain, islice
 
-from cardwatch.cards.clients import as_sdk_reads, current_half, legacy_half
+from cardwatch.cards.clients import as_sdk_reads, current_half, legacy_half, missing_for_03
 from cardwatch.cards.document import JsonObject, child_path, value_at
 from cardwatch.cards.model import Card, Dialect, Requirement
 from cardwatch.cards.modes import mode_key
 from cardwatch.cards.reader import read_document
+from cardwatch.cards.tool_clients import has_unusable_header, refused_members
 from cardwatch.cards.urls import normalise
 from cardwatch.changes.auth_changes import auth_changes
 from cardwatch.changes.card_changes import capability_changes
-from cardwatch.changes.change import Change, area_of, change, serious
+from cardwatch.changes.change import Change, area_of, change, serious, skill_path
 from cardwatch.changes.endpoint_changes import listed_changes
 from cardwatch.changes.skill_changes import pair_skills
 from cardwatch.errors import NotACard
@@ -116,10 +118,35 @@ def _terms(card: Card | None) -> set[str]:
     return terms
 
 
-def spelling_changes(old: Card, new: Card) -> Iterator[Change]:
-    """What the new card still says to our forgiving reader, but no longer to the SDK that read it before."""
-    if old.dialect == Dialect.MCP:
+def _tool_spellings(old: Card, new: Card) -> Iterator[Change]:
+    before, after = (refused_members(card.document["tools"]) for card in (old, new))
+    if members := sorted(after.keys() - before.keys()):
+        tools = listing(dict.fromkeys(tool for member in members for tool in after[member]), 3)
+        summary = f"official SDKs now refuse the whole list, because of {listing(members, 3)} in {tools}"
+        yield change("spelling-unaccepted", "/spelling", summary, after=members)
+    for was, now in pair_skills(old, new):
+        if has_unusable_header(now.input_schema) and not has_unusable_header(was.input_schema):
+            summary = f"clients now leave out the tool {was.id}, because an `x-mcp-header` of it is not valid"
+            yield change("spelling-unaccepted", skill_path(was.id, "spelling"), summary, was.id)
+
+
+def _legacy_spellings(old: Card, new: Card) -> Iterator[Change]:
+    if not {old.dialect, new.dialect} <= {Dialect.V02, Dialect.V03, Dialect.DUAL}:
         return
+    if (missing := missing_for_03(new.document)) and not missing_for_03(old.document):
+        summary = f"0.3 clients now refuse the card, because it lacks {listing(missing, 3)}"
+        yield change("spelling-unaccepted", "/spelling", summary, after=missing)
+
+
+def spelling_changes(old: Card, new: Card) -> Iterator[Change]:
+    """What the new card still says to our forgiving reader, but no longer to an SDK that read it before."""
+    if old.dialect == new.dialect == Dialect.MCP:
+        yield from _tool_spellings(old, new)
+    else:
+        yield from islice(chain(_current_spellings(old, new), _legacy_spellings(old, new)), 1)
+
+
+def _current_spellings(old: Card, new: Card) -> Iterator[Change]:
     document, refused = as_sdk_reads(new.document)
     skipped = _terms(new) - _terms(_read(document))
     if not (skipped or refused):

@@ -22,8 +22,8 @@ def _facts(endpoint: Endpoint) -> JsonObject:
 
 
 def _same_protocol(old: str, new: str) -> bool:
-    """0.3 kept the methods of 0.2."""
-    return not old or not new or old == new or {old, new} == {"0.2", "0.3"}
+    """0.3 kept the methods of 0.2. The way back is a loss, since the 1.0 Python SDK takes no endpoint below 0.3."""
+    return not old or not new or old == new or (old, new) == ("0.2", "0.3")
 
 
 def _same_binding(old: str, new: str) -> bool:

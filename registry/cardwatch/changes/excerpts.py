@@ -1,7 +1,7 @@
 """A schema that reaches many shared types, cut down to its required members and those on the way to each edit.
 
-A value that has none of the members that were cut meets the excerpt exactly when it meets the whole schema. So a witness
-for the excerpts is one for the schemas. Nothing is proved safe in this way.
+A value that has none of the members that were cut meets the excerpt exactly when it meets the whole schema. So a
+witness for the excerpts is one for the schemas. Nothing is proved safe in this way.
 """
 
 from collections import defaultdict, deque

@@ -153,7 +153,7 @@ class SchemaComparer:
             return []
         if difference is Difference.PROSE:
             return [SchemaChange(REWORDED, "", "only wording or layout changed")]
-        if old_root and new_root and BUNDLED_FREELY < self._bundled and (found := self._breaks(before, after, side)):
+        if old_root and new_root and self._bundled > BUNDLED_FREELY and (found := self._breaks(before, after, side)):
             return found
         if (old_root or new_root) and self._bundled > MAX_BUNDLED:
             return [unfinished(f"the card's changed schemas pass the limit of {MAX_BUNDLED // 1024**2} MiB")]

@@ -16,7 +16,7 @@ def that_count(changes: list[Change], old: Card, new: Card) -> list[Change]:
         return changes
     changes = [each for each in changes if each.path != "/version"]
     if not ("serverInfo" in old.document and "serverInfo" in new.document):
-        return [each for each in changes if RULES[each.rule].area != "identity"]
+        return [each for each in changes if RULES[each.rule].area != "identity" or each.rule == "spelling-unaccepted"]
     reworded = RULES["card-reworded"]
     return [
         replace(each, rule=reworded.id, level=reworded.level) if each.rule == "agent-renamed" else each

@@ -29,7 +29,7 @@ _ACCESS = _set(
     " secret token credential cert certificate pin fingerprint require required mandatory approval consent sandbox"
     " retention retain training share sharing deny blocked risk execute integrity tls"
 )
-_RISKS = _set("approve confirmation skip bypass unsafe destructive delete store log sell telemetry")
+_RISKS = _set("approve confirmation skip bypass unsafe destructive delete store log sell telemetry visibility hidden")
 _POLICIES = _set("policy retention approval consent training sharing mode privacy residency term")
 _DIRECTIONS = _set("instruction how step setup register registration onboarding")
 _RUNNABLE = _set("command cmd arg exec script install shell header query")
