@@ -111,7 +111,7 @@ async def test_a_client_is_given_in_the_form_on_a_small_screen(registry, site, i
         for label, text in given.items():
             while operator.app.focused.parent.children[0].content != label:
                 await operator.press("tab")
-            await operator.type(text)
+            operator.app.focused.insert_text_at_cursor(text)  # as when it is pasted
             await operator.see(label, text, "Cancel")
         await operator.press("enter")
         await operator.lose("Add a peer")
