@@ -34,7 +34,7 @@ def process_seconds(*command, env=None, runs=1):
     def once():
         started = time.perf_counter()
         result = subprocess.run(list(map(str, command)), env=env, stdin=subprocess.DEVNULL, capture_output=True)
-        assert result.returncode < 2 and b"Traceback" not in result.stderr, result.stderr.decode()
+        assert result.returncode < 2 and b"Traceback" not in result.stderr, result.stderr.decode()[-3000:]
         return time.perf_counter() - started
 
     return statistics.median(once() for _ in range(runs))

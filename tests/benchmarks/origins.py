@@ -6,6 +6,7 @@ PEERS, INTERVAL and ROUNDS set the sizes. WRAP is a command to run the engine un
 
 import itertools
 import json
+import os
 import shlex
 import statistics
 import subprocess
@@ -26,6 +27,7 @@ from tests.benchmarks.measure import (
     alternative,
     beside,
     cpu_seconds,
+    duration,
     engine,
     peak_megabytes,
     process_seconds,
@@ -61,7 +63,7 @@ def _publish(hosts, signed):
         hosts.put(number, card)
 
 
-def _enrol(hosts, home, oauth):
+def _enrol(hosts, home, label, oauth=False):
     """With OAuth, each peer has a scope, and so a token, of its own."""
     lines = []
     for number, url in enumerate(hosts.urls()):
@@ -72,7 +74,11 @@ def _enrol(hosts, home, oauth):
         lines += [f"[peers.agent-{number}]", *(f"{key} = {json.dumps(value)}" for key, value in peer.items())]
     (listing := hosts.folder / "peers.toml").write_text("\n".join(lines))
     env = hosts.environment(home)
-    return process_seconds(CARDWATCH, "import", listing, env=env), process_seconds(CARDWATCH, "poll", env=env)
+    process_seconds(CARDWATCH, "import", listing, env=env)
+    before = sum(os.times()[2:4])
+    sweep = process_seconds(CARDWATCH, "poll", env=env)
+    cpu = (sum(os.times()[2:4]) - before) / hosts.count
+    report(f"{label}: first sweep of {hosts.count:,} peers", sweep, f"{duration(cpu)} of CPU a peer")
 
 
 def _change_a_tenth(hosts, turn):
@@ -187,8 +193,7 @@ def compare(hosts, rows, interval, rounds):
         with hosts.served(tickets=row != "no-tickets", locked=row == "oauth"):
             if not home.exists():
                 _publish(hosts, signed=row == "signed")
-                _, sweep = _enrol(hosts, home, oauth=row == "oauth")
-                report(f"{_label(hosts, row)}: first sweep of {hosts.count:,}", sweep)
+                _enrol(hosts, home, _label(hosts, row), oauth=row == "oauth")
             ours = _engine_row(hosts, home, row, interval, rounds if row == "plain" else 1)
             if "exporter" in others and row in ("plain", "oauth", "no-tickets"):
                 _beside_the_exporter(hosts, row, interval, ours)
@@ -206,9 +211,7 @@ def scale(folder):
     label = f"{hosts.count:,} hosts every {interval:g} s"
     _publish(hosts, signed=False)
     with hosts.served():
-        importing, sweep = _enrol(hosts, home, oauth=False)
-        report(f"{hosts.count:,} hosts: import", importing)
-        report(f"{hosts.count:,} hosts: first sweep", sweep)
+        _enrol(hosts, home, "a host each")
         first, steady, memory = _rounds(hosts, home, interval, setting("ROUNDS", 1))
     _report(hosts, label, interval, first, steady, memory)
     seconds = steady.ended - steady.began

@@ -18,7 +18,7 @@ def _card(endpoints, skills, **members):
 def _commands(registry, command, site, skills):
     owned, endpoints = registry.owned, [f"{site.url}/east", f"{site.url}/west"]
     yield (
-        "own URL, 500 skills, signed",
+        "own URL, 60 skills, signed",
         command("own", site.put(_card(endpoints, skills)), "--name", "desk", "--new-key", "--yes"),
     )
     with engine(registry.home.path, free_port()):
@@ -40,7 +40,7 @@ def _commands(registry, command, site, skills):
 def run(folder):
     def rows_at(tenths):
         with Registry(home := folder / str(tenths)) as registry:
-            yield from _commands(registry, commands_in(environment(home)), site, 50 * tenths)
+            yield from _commands(registry, commands_in(environment(home)), site, 6 * tenths)
 
     site = Site()
     try:

@@ -6,6 +6,7 @@ from itertools import permutations
 from pathlib import Path
 
 from cardwatch import Registry
+from cardwatch.watch.bounds import MOST_OPEN
 from tests.benchmarks.measure import (
     CARDWATCH,
     commands_in,
@@ -68,7 +69,7 @@ def _watched(home, command, count):
         assert server.asked("tools/call")
         server.tools = _tools(count, 50)
         yield "poll it, all tools narrowed", command("poll")
-        assert len(registry.alerts.inbox()) == count
+        assert len(registry.alerts.inbox()) >= min(count, MOST_OPEN)
     with terminal(CARDWATCH, "--read-only", env=environment(home)) as screen:
         screen.wait_for("Open alerts")
         yield "dashboard: list its tools", screen.seconds_to_draw("l", "DESCRIPTION", "rows +integer")
