@@ -64,7 +64,7 @@ def test_a_peers_text_stays_text(cardwatch, site):
     title = "=cmd|x; @a <b>[l](http://x.test) \x1b[2J"
     cardwatch("add", site.put(card_v1(name=title)), "--name", "ferries")
     (row,) = csv.DictReader(io.StringIO(cardwatch("report", "--format", "csv").out))
-    assert row["title"].startswith("'=cmd|x; @a") and "\x1b" not in row["title"]
+    assert row["title"].startswith("'=cmd|x;' @a") and "\x1b" not in row["title"]
     html = MarkdownIt().enable("table").render(cardwatch("report", "--format", "markdown").out)
     assert (html.count("<td"), "<b>" in html, "<a " in html, "\x1b" in html) == (8, False, False, False)
     assert "unknown</td>" in html
