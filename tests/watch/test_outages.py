@@ -125,6 +125,7 @@ def test_a_peer_that_outlasts_the_incident_becomes_its_own_alert(registry, site,
     assert after_polls(registry, 1) == []
     told = [(message["event"], message["agent"]) for message in sent()]
     assert told == [("alert", ""), ("alert", "p0"), ("recovery", ""), ("recovery", "p0")]
+    assert sent()[2]["recovered"][0]["summary"].endswith("or have alerts of their own")
 
 
 def test_an_incident_hits_the_callers_that_guards_have_seen(registry, site, fleet, sent):

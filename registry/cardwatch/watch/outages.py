@@ -91,6 +91,8 @@ class Outages:
             if known.incident_id and not many:  # the others are back, so this is a fault of its own
                 writer.close(known, UNDONE)
                 self._changed.add(known.incident_id)
+                if incident := self._incidents.get(""):
+                    incident.notes["outlasted"] = True
         elif many:
             incident_id = self._join(since, agent, known, change("incident", "", _SUMMARY)).id
         writer.report(down[0], incident_id=incident_id)
@@ -194,7 +196,10 @@ class Outages:
 
 def _end(store: Store, incident: Alert, now: float) -> None:
     writer = AlertWriter(store, None, now)
-    incident.change = replace(incident.change, summary=_ENDS[incident.change.rule].format(_shared_cause(incident)))
+    over = _ENDS[incident.change.rule].format(_shared_cause(incident))
+    if incident.notes.pop("outlasted", False):
+        over += ", or have alerts of their own"
+    incident.change = replace(incident.change, summary=over)
     if "labels" not in incident.notes:  # it was over before it could be announced, so there is no message to take back
         writer.close(incident, UNDONE)
     elif incident.flapping:
