@@ -158,7 +158,8 @@ async def test_a_delivery_that_cannot_be_recorded_is_not_repeated(registry, hook
     assert hook.agents == ["a", "b"]
 
 
-def test_a_success_with_a_long_answer_is_delivered(registry, hook):
-    hook.answer = Page(b"x" * 3_000_000)
+@pytest.mark.parametrize("answer", [Page(b"x" * 3_000_000), Page(b"damaged", headers={"Content-Encoding": "gzip"})])
+def test_a_success_is_delivered_whatever_its_body(registry, hook, answer):
+    hook.answer = answer
     registry.notifications.add(hook.url)
     assert registry.notifications.test()[0].problem == ""

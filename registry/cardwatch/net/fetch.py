@@ -71,6 +71,8 @@ class _Job:
 
     def wants_body(self, status: int) -> bool:
         """That of a failed GET may be endless, so it is read only for a caller who says when to stop."""
+        if self.enough and self.enough(b""):
+            return False
         return status < 300 or self.asked.method != "GET" or (status >= 400 and self.enough is not None)
 
     def start_timer(self) -> asyncio.Timeout:
