@@ -99,6 +99,7 @@ def test_after_a_restart_the_first_replica_back_does_not_pass_for_all(desk, regi
     with running_engine(home) as engine:
         claim(http, engine, 0)
         eventually(lambda: found().state == "enforced")
+    assert "replicas do as they were last told" in desk.cardwatch("restore", "desk").out
 
 
 @pytest.mark.parametrize(("url", "binding"), [("ferries.test:443", "gRPC"), ("wss://ferries.test/a2a", "WebSocket")])

@@ -16,6 +16,7 @@ from cardwatch.text import listing, plural
 ENFORCED, PARTLY, ADVERTISED, UNKNOWN = "enforced", "partly enforced", "advertised", "unknown"
 _KEY = "enforcement"
 _DRAINS = "a drain moves new and guarded clients, and turns no call away"
+_UNTOLD = "no engine is running, so replicas do as they were last told"
 _LAPSED = "the card has changed since, and the degrade now takes nothing away"
 
 
@@ -53,7 +54,7 @@ def tally_for(state: OwnedState, stored: Tally | None) -> Tally:
 
 @dataclass(frozen=True)
 class Enforcement:
-    state: str  # empty for a card that is not degraded
+    state: str  # empty for a card in full service
     detail: str
     replicas: int = 0  # that follow the card
     enforcing: int = 0
@@ -75,6 +76,8 @@ def unstopped_bindings(card: Card) -> str:
 def enforcement_of(state: OwnedState, stored: Tally | None, contract: Card | None, *, engine_runs: bool) -> Enforcement:
     """Only a card that is degraded needs its `contract`."""
     tally, degrade = tally_for(state, stored), combined(list(state.degrades.values()))
+    if stored and stored.replicas and stored.stamp != stamp_of(state) and not engine_runs:
+        return Enforcement(UNKNOWN, _UNTOLD)  # after a restore too, when they go on turning calls away
     found = _by_replicas(effective(contract, degrade) if contract and degrade else None, tally, engine_runs=engine_runs)
     if contract and found.enforcing and (bindings := unstopped_bindings(contract)):
         found = replace(found, state=PARTLY, detail=f"{found.detail}; {bindings} calls are not stopped")
@@ -91,7 +94,7 @@ def _by_replicas(degrade: Degrade | None, tally: Tally, *, engine_runs: bool) ->
     if not (degrade.unavailable or degrade.skills or degrade.calls_per_minute):
         return Enforcement(ADVERTISED, _DRAINS if degrade.drained else _LAPSED, replicas)
     if tally.replicas and not engine_runs:
-        return Enforcement(UNKNOWN, "no engine is running, so replicas do as they were last told")
+        return Enforcement(UNKNOWN, _UNTOLD)
     if not (replicas and tally.current):
         return Enforcement(ADVERTISED, "no replica enforces it, so plain clients keep calling", replicas)
     everywhere = tally.current == replicas
