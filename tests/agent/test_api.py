@@ -55,6 +55,10 @@ async def told(planner, change, *arguments):
     await until(lambda: planner.version != before)
 
 
+def test_the_engine_says_where_its_api_is(running):
+    assert f"http://{running.registry.engine().api_address}" == running.url
+
+
 def test_a_token_is_printed_alone_and_stored_hashed(cardwatch):
     (secret,) = cardwatch("token", "new", "planner").out.split()
     assert not any(secret.encode() in each.read_bytes() for each in cardwatch.home.rglob("*") if each.is_file())

@@ -18,7 +18,9 @@ from tests.support.receivers import Hook, break_card, watch
 
 PROMISED_SECONDS_TO_STOP = 5
 WITH_AN_ENDLESS_COMPARISON = """import asyncio, os, sys
+from cardwatch.engine import process
 from cardwatch.watch import poller
+process._SECONDS_TO_STOP = 0.7
 def endless(*_):
     print("comparing", file=sys.stderr, flush=True)
     while True:

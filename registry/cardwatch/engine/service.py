@@ -5,6 +5,7 @@ import contextlib
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 
 from cardwatch.engine.api import Api
@@ -114,7 +115,7 @@ class Engine:
         problem, now = CardwatchError.of(_problems(jobs, owned_cards)), self._store.now()
         steps = dump_steps(problem.steps)
         status = EngineStatus(True, os.getpid(), now, self._cards.address, str(problem), self._child, steps)
-        await asyncio.to_thread(announce, self._store, status)
+        await asyncio.to_thread(announce, self._store, replace(status, api_address=self._api_port.address))
 
     async def _work(self, fetcher: Fetcher) -> None:
         """With one configuration, until interrupted."""
@@ -170,6 +171,7 @@ class Engine:
                         await self._work(fetcher)
             finally:
                 self._api.close()
+                self._site.close()
                 await asyncio.gather(self._cards.stop(), self._metrics.stop(), self._api_port.stop())
                 with contextlib.suppress(StoreError, TimeoutError):
                     stopped = asyncio.to_thread(announce, self._store, EngineStatus(heartbeat=self._store.now()))

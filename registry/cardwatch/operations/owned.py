@@ -219,7 +219,7 @@ class Owned(Operations):
             if not publishing.app:
                 for rule in (CARD_HELD, CARD_UNREADABLE):
                     self._publisher.mirror(editing, rule, None)
-            if (publishing.app, publishing.url) != (state.publishing.app, state.publishing.url):
+            if (publishing.app or publishing.url) != (state.publishing.app or state.publishing.url):
                 state.app_path = ""
             state.publishing = publishing
             self._publisher.sign_and_write(editing, "configure")

@@ -193,6 +193,12 @@ class Replicas:
             if not poll.done() and self._answer(name).version != version:
                 poll.set_result(None)
 
+    def release(self) -> None:
+        """Answer the open polls, so that they do not hold up the engine's exit."""
+        for poll in self._held:
+            if not poll.done():
+                poll.set_result(None)
+
     def review(self) -> None:
         """Call it often, from the event loop."""
         now = time.monotonic()

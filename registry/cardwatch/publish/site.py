@@ -44,6 +44,9 @@ class Site:
             self._serial, self._state_serial = serials
         self._replicas.review()
 
+    def close(self) -> None:
+        self._replicas.release()
+
     def _load_documents(self, states: dict[str, OwnedState]) -> None:
         cards_on_host = Counter(host for state in states.values() for host in _hosts(state))
         by_path, by_host = {}, {}
