@@ -5,6 +5,7 @@ import os
 import socket
 import ssl
 import time
+from pathlib import Path
 
 import pytest
 from cryptography import x509
@@ -110,14 +111,14 @@ def serve(make_site, monkeypatch, tmp_path):
 @pytest.fixture
 def libraries(monkeypatch):
     """Which one made each handshake."""
-    used, choose = [], connections.Sending.context_for_handshake
+    used, choose = [], connections.Sending.begin_handshake
 
-    def noting(sending, tls):
-        context = choose(sending, tls)
-        used.append("rustls" if context is tls.rustls else "openssl")
-        return context
+    def noting(*arguments, **options):
+        connection = choose(*arguments, **options)
+        used.append("openssl" if isinstance(connection, ssl.SSLObject) else "rustls")
+        return connection
 
-    monkeypatch.setattr(connections.Sending, "context_for_handshake", noting)
+    monkeypatch.setattr(connections.Sending, "begin_handshake", noting)
     return used
 
 
@@ -133,11 +134,16 @@ def refusal_by_python(site):
     return ""
 
 
+def vetted(certificate):
+    root = ssl.PEM_cert_to_DER_cert(Path(os.environ["SSL_CERT_FILE"]).read_text())
+    return f"{digest_of(certificate)} {digest_of(root)}"
+
+
 def knowing(site, url):
     """A fetcher that has met this server's certificate before."""
     fetcher = pretending(NAMES)
     shown = ssl.PEM_cert_to_DER_cert(ssl.get_server_certificate((site.host, site.port)))
-    fetcher.recall_certificate(url, digest_of(shown))
+    fetcher.recall_certificate(url, vetted(shown))
     return fetcher
 
 
@@ -150,7 +156,7 @@ async def test_a_server_is_reached_exactly_if_python_reaches_it(serve, kind, his
     met = history == "the same certificate" and kind != "key not for signing"
     async with knowing(site, url) if met else pretending(NAMES) as fetcher:
         if history == "another certificate":
-            fetcher.recall_certificate(url, digest_of(b"another"))
+            fetcher.recall_certificate(url, vetted(b"another"))
         if expected:
             with pytest.raises(FetchError) as failure:
                 await fetcher.get(url)
@@ -292,3 +298,18 @@ async def test_connections_are_kept_only_for_a_server_that_keeps_them(site, make
     for _ in range(60):
         await fetcher.get(urls[1])
     assert len(closing.connections) < 55
+
+
+def test_a_request_that_gives_up_as_its_handshake_ends_logs_nothing(serve, caplog, monkeypatch):
+    _, url = serve(*plain())
+    finish = ssl.SSLObject.getpeercert
+
+    async def fetch():
+        async with pretending(NAMES) as fetcher:
+            request = asyncio.create_task(fetcher.get(url))
+            monkeypatch.setattr(ssl.SSLObject, "getpeercert", lambda *given: (request.cancel(), finish(*given))[1])
+            await asyncio.wait([request])
+            await asyncio.sleep(0.01)
+            return request.cancelled()
+
+    assert (run(fetch()), caplog.records) == (True, [])

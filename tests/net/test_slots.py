@@ -1,7 +1,11 @@
 import asyncio
 import resource
+import time
 
 from cardwatch.net import slots
+from cardwatch.net.addresses import parse_address
+from cardwatch.store.settings import Settings
+from cardwatch.watch import sweep
 from tests.support.cards import card_v1
 from tests.support.network import pretending, stalling
 from tests.support.servers import CARD, Page, as_bytes
@@ -68,3 +72,22 @@ async def test_a_burst_leaves_every_origin_a_kept_connection_and_throws_none_awa
             return kept
 
     assert all(await asyncio.gather(*(request(origin) for origin in range(50) for _ in range(10))))
+
+
+def test_a_sweep_of_many_origins_starts_only_a_few_at_a_time(registry, make_site, monkeypatch):
+    monkeypatch.setattr(sweep, "_AT_ONCE", 3)
+    running, most = set(), []
+
+    def answer(_, handler):
+        running.add(handler)
+        time.sleep(0.02)
+        most.append(len(running))
+        running.remove(handler)
+        return Page(as_bytes(card_v1()))
+
+    for number in range(12):
+        site = make_site()
+        site.fallback = answer
+        registry.peers.enrol(parse_address(site.url + CARD), f"p{number}", Settings(), due=0)
+    registry.peers.poll()
+    assert ({agent.status for agent in registry.agents.all()}, max(most) <= 3) == ({"ok"}, True)

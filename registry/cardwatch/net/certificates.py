@@ -3,8 +3,9 @@
 import ssl
 import time
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from cardwatch.cards.digests import digest_of
 from cardwatch.net.policy import LARGEST_FLEET
 from cardwatch.times import DAY, HOUR
 
@@ -16,7 +17,23 @@ _MOST_FOR_AN_ORIGIN = 8  # the servers behind one name may each have their own
 class Certificate(NamedTuple):
     overdue_from: float  # if it has not been renewed by then, something is wrong
     expires: float
-    digest: str
+    digest: str  # its own and that of the root to which OpenSSL traced it, with a space between
+
+
+def digest_by_openssl(connection: Any) -> str:
+    # The chain is public only from Python 3.13.
+    chain = [ssl.PEM_cert_to_DER_cert(each.public_bytes()) for each in connection._sslobj.get_verified_chain()]
+    return f"{digest_of(chain[0])} {digest_of(chain[-1])}"
+
+
+def digest_among(vetted: tuple[str, ...], connection: Any) -> str:
+    """Empty if the connection's certificate is none of these."""
+    own = digest_of(connection.getpeercert(binary_form=True))
+    return next((each for each in vetted if each.startswith(own)), "")
+
+
+def roots_of(vetted: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(each.partition(" ")[2] for each in vetted)
 
 
 @lru_cache(maxsize=LARGEST_FLEET)

@@ -5,20 +5,19 @@ certificate is known. If it has changed or anything goes wrong, OpenSSL has the 
 """
 
 import asyncio
-import ssl
 import time
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import aiohttp
 import httpx
 
 from cardwatch.net.address_book import UNKNOWN_TTL
-from cardwatch.net.certificates import Certificate
+from cardwatch.net.certificates import Certificate, digest_among, digest_by_openssl, roots_of
 from cardwatch.net.failures import FetchError, own_fault
 from cardwatch.net.policy import Reach
-from cardwatch.net.tls import Tls
+from cardwatch.net.tls import RustlsObject, Tls
 
 SILENCE = 2.0
 """How long a kept connection may say nothing before a fresh one is tried beside it. A handshake has twice as long."""
@@ -119,19 +118,20 @@ class Sending:
             if self._on_rustls:
                 self._vetted, self._on_rustls, self._needed_openssl = (), False, True
 
-    def context_for_handshake(self, tls: Tls) -> ssl.SSLContext:
-        if not (self._vetted and tls.rustls):
-            return tls.openssl
+    def begin_handshake(self, tls: Tls, *buffers: Any, **options: Any) -> Any:
+        if not (self._vetted and (context := tls.rustls(roots_of(self._vetted)))):
+            return tls.openssl.wrap_bio(*buffers, **options)
         self._on_rustls = True
         self._try_second_after(2 * SILENCE)  # some firewalls drop a greeting that is as long as rustls's
-        return tls.rustls
+        return RustlsObject(context, *buffers, **options)
 
-    def accepts(self, certificate: Certificate | None) -> bool:
-        """Whether a new connection may be used. If not, the next is OpenSSL's."""
-        if self._on_rustls and not (certificate and certificate.digest in self._vetted):
+    def vetted_digest(self, connection: Any) -> str:
+        """That of a new connection's certificate. If it is empty, OpenSSL has to make the connection again."""
+        if not isinstance(connection, RustlsObject):
+            return digest_by_openssl(connection)
+        if not (digest := digest_among(self._vetted, connection)):
             self._vetted, self._on_rustls = (), False
-            return False
-        return True
+        return digest
 
     def connected(self, history: History, *, kept: bool) -> None:
         self._history, self._on_kept = history, kept

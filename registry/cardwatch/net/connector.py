@@ -13,7 +13,6 @@ import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 from aiohttp.connector import Connection
 
-from cardwatch.cards.digests import digest_of
 from cardwatch.cards.urls import as_ip
 from cardwatch.net.address_book import AddressBook
 from cardwatch.net.certificates import certificate_of
@@ -86,15 +85,15 @@ class EitherContext(ssl.SSLContext):
 
     tls: Tls
 
-    def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
-        return SENDING.get().context_for_handshake(self.tls).wrap_bio(*arguments, **options)
+    def wrap_bio(self, *buffers: Any, **options: Any) -> Any:
+        return SENDING.get().begin_handshake(self.tls, *buffers, **options)
 
 
 def _begin_history(transport: asyncio.Transport | None, *, secure: bool) -> History:
     peer = transport.get_extra_info("peername") if transport else None
     certificate = None
     if transport and secure and (facts := transport.get_extra_info("peercert")):
-        digest = digest_of(transport.get_extra_info("ssl_object").getpeercert(binary_form=True))
+        digest = SENDING.get().vetted_digest(transport.get_extra_info("ssl_object"))
         certificate = certificate_of(digest, facts["notBefore"], facts["notAfter"])
     return History(peer[0] if peer else "", time.monotonic(), certificate)
 
@@ -119,7 +118,7 @@ class Connector(aiohttp.TCPConnector):
                     usable = not sending.fresh and await self._may_reuse(req, history, sending.limit)
                 else:
                     history = self._histories[protocol] = _begin_history(transport, secure=req.is_ssl())
-                    usable, sending.shortage = sending.accepts(history.certificate), None
+                    usable, sending.shortage = not history.certificate or bool(history.certificate.digest), None
             finally:
                 if transport and (self.force_close or not usable):  # a polite end costs another round, and may hang
                     connection.add_callback(transport.abort)

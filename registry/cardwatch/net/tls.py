@@ -1,7 +1,7 @@
 """TLS contexts: the usual roots, the operator's authorities on top, and a client certificate.
 
 rustls makes a handshake for half of OpenSSL's cost or less, but refuses some servers that callers can reach. So there
-is a context for each. OpenSSL reads the files, and rustls trusts only the roots that OpenSSL would.
+is a context for each. OpenSSL reads the files, and rustls is given only roots that OpenSSL has.
 """
 
 import contextlib
@@ -9,13 +9,16 @@ import os
 import ssl
 import time
 from collections.abc import Iterator
-from functools import cached_property, lru_cache
-from math import inf
+from functools import lru_cache
 
 import httpx
 import rtls
 
+from cardwatch.cards.digests import digest_of
 from cardwatch.net.failures import FetchError, own_fault
+
+_RECORD = 16 * 1024
+_LOOK_AGAIN = 10.0  # OpenSSL lists a root from SSL_CERT_DIR only once it has used it
 
 
 @contextlib.contextmanager
@@ -36,12 +39,10 @@ def _stamp(path: str) -> tuple[int, int, int] | None:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-def _valid_roots(context: ssl.SSLContext) -> Iterator[tuple[bytes, float]]:
-    """With the time when each expires. rustls would trust any authority that it is given, and for ever."""
-    for facts, root in zip(context.get_ca_certs(), context.get_ca_certs(binary_form=True), strict=True):
-        since, until = (ssl.cert_time_to_seconds(str(facts[end])) for end in ("notBefore", "notAfter"))
-        if facts["subject"] == facts["issuer"] and since <= time.time() < until:
-            yield root, until
+class RustlsObject(rtls.SSLObject):
+    def read(self, n: int = _RECORD, buffer: bytearray | None = None) -> bytes | int:
+        """It clears as much memory as is asked for, and the event loop asks for 256 KiB."""
+        return super().read(min(n, _RECORD), buffer)
 
 
 class Tls:
@@ -53,14 +54,13 @@ class Tls:
         self._roots, self._cas, self._cert, self._key = roots, cas, cert, key
         self._files = tuple(filter(None, (*cas, cert, key)))
         self._stamps: list[object] | None = None
-        self._root_expires = inf
+        self._rustls: dict[frozenset[str], tuple[rtls.SSLContext | None, float]] = {}
 
     def load_if_changed(self) -> None:
         """Certificates are renewed in place, some of them hourly, while the engine runs on."""
         stamps: list[object] = list(map(_stamp, self._files))
-        if stamps != self._stamps or time.time() > self._root_expires:
-            self.openssl, self._stamps, self._root_expires = self._for_openssl(), stamps, inf
-            vars(self).pop("rustls", None)
+        if stamps != self._stamps:
+            self.openssl, self._stamps, self._rustls = self._for_openssl(), stamps, {}
 
     def _for_openssl(self) -> ssl.SSLContext:
         with _reading(self._roots):
@@ -73,20 +73,26 @@ class Tls:
                 context.load_cert_chain(self._cert, self._key or None, password="")
         return context
 
-    @cached_property
-    def rustls(self) -> ssl.SSLContext | None:
-        """None if it could vouch for no server."""
-        roots = dict(_valid_roots(self.openssl))
-        self._root_expires = min(roots.values(), default=inf)
-        context = rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT)
-        try:
-            for root in roots:
-                context.load_verify_locations(cadata=root)
+    def rustls(self, roots: frozenset[str]) -> rtls.SSLContext | None:
+        """Trusting only the roots with these digests, since it copies them all for each connection."""
+        context, until = self._rustls.get(roots, (None, 0.0))
+        if time.time() >= until:
+            context, _ = self._rustls[roots] = self._for_rustls(roots)
+        return context
+
+    def _for_rustls(self, roots: frozenset[str]) -> tuple[rtls.SSLContext | None, float]:
+        """With the time until which it holds, since rustls takes no notice when a root expires."""
+        context, ends = rtls.SSLContext(rtls.PROTOCOL_TLS_CLIENT), []
+        with contextlib.suppress(OSError, ValueError):
+            for facts, root in zip(self.openssl.get_ca_certs(), self.openssl.get_ca_certs(True), strict=True):
+                if digest_of(root) in roots and (end := ssl.cert_time_to_seconds(str(facts["notAfter"]))) > time.time():
+                    context.load_verify_locations(cadata=root)
+                    ends.append(end)
             if self._cert:
                 context.load_cert_chain(self._cert, self._key or None)
-        except (OSError, ValueError):
-            return None
-        return context if roots else None
+            if ends:
+                return context, min(ends)
+        return None, time.time() + _LOOK_AGAIN
 
 
 shared_tls = lru_cache(maxsize=256)(Tls)

@@ -8,10 +8,19 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
+def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """uvloop complains if a handshake completes just as its request gives up, which the request has already said."""
+    transport = context.get("transport")
+    if not (transport and transport.is_closing() and context["message"] == "Fatal error on SSL protocol"):
+        loop.default_exception_handler(context)
+
+
 def run(work: Coroutine[Any, Any, Result]) -> Result:
     """Run to the end on an event loop of its own. Call it from a thread that has no running loop."""
     if sys.platform == "win32":
         return asyncio.run(work)
     import uvloop
 
-    return uvloop.run(work)
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+        runner.get_loop().set_exception_handler(_report)
+        return runner.run(work)

@@ -8,6 +8,8 @@ from cardwatch.store.polls import Target
 from cardwatch.system.open_files import files_for_fetching
 
 SLOW_AFTER = 2.0
+STARTED_TOGETHER = 40  # a larger burst would hold up the loop, which also serves our own cards
+BETWEEN_STARTS = 0.003
 _MOST_PROMPT = 10_000
 _MOST_PROMPT_FOR_AN_ORIGIN = 512
 _MOST_SLOW = 1000

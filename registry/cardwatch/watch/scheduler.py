@@ -6,7 +6,7 @@ import time
 from cardwatch.errors import CardwatchError
 from cardwatch.store import Store
 from cardwatch.store.polls import Target
-from cardwatch.watch.admission import Admission
+from cardwatch.watch.admission import BETWEEN_STARTS, STARTED_TOGETHER, Admission
 from cardwatch.watch.committer import Committer, Receipt
 from cardwatch.watch.pacing import JITTER
 from cardwatch.watch.poller import Poller
@@ -16,8 +16,6 @@ _LEAST_PER_SECOND = 500
 _CATCH_UP = 2.0
 _ROWS_READ_A_SECOND = 100_000
 _RETRY_AFTER_A_FAULT = 5.0
-_STARTED_TOGETHER = 40  # a larger burst would hold up the loop, which also serves our own cards
-_BETWEEN_STARTS = 0.003
 _LONGEST_DISPATCH = 0.5
 
 
@@ -47,11 +45,11 @@ class Scheduler:
             return
         self._take_due()
         deadline = time.monotonic() + _LONGEST_DISPATCH
-        while not self._committer.behind and (admitted := self._admission.admit(_STARTED_TOGETHER)):
+        while not self._committer.behind and (admitted := self._admission.admit(STARTED_TOGETHER)):
             self._start(admitted)
-            if len(admitted) < _STARTED_TOGETHER or time.monotonic() > deadline:
+            if len(admitted) < STARTED_TOGETHER or time.monotonic() > deadline:
                 break
-            await asyncio.sleep(_BETWEEN_STARTS)
+            await asyncio.sleep(BETWEEN_STARTS)
 
     def _take_due(self) -> None:
         elapsed = time.monotonic() - self._read_at

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from math import inf
 
 from cardwatch.changes.policy import Policy
 from cardwatch.errors import CardwatchError
@@ -13,7 +14,7 @@ from cardwatch.net.slots import PER_ORIGIN
 from cardwatch.store import Store
 from cardwatch.store.polls import Target
 from cardwatch.text import plural
-from cardwatch.watch.admission import SLOW_AFTER, origin_key
+from cardwatch.watch.admission import BETWEEN_STARTS, SLOW_AFTER, STARTED_TOGETHER, origin_key
 from cardwatch.watch.committer import TICK, Committer, Receipt
 from cardwatch.watch.outages import review_incident
 from cardwatch.watch.poller import Poller
@@ -28,7 +29,7 @@ _MOST_AT_ONCE = 2000
 @dataclass(slots=True)
 class _Origin:
     waiting: deque[Target] = field(default_factory=deque)
-    moved_at: float = field(default_factory=time.monotonic)
+    moved_at: float = inf  # until its turn has come
 
 
 class _Sweep:
@@ -83,10 +84,24 @@ class _Sweep:
             if origin.waiting and max(origin.moved_at, self._held_back_at) < stalled_before:
                 self._add_workers(origin, min(_MOST_ADDED_FOR_AN_ORIGIN, _MOST_AT_ONCE - len(self._workers)))
 
-    async def run(self, progress: Progress) -> None:
+    async def _begin(self) -> None:
+        """A few at a time. Thousands of handshakes that shared the processor would all run out of time together."""
         # A handshake costs more than many polls, so with origins aplenty each gets one connection.
-        for origin in self._origins.values():
-            self._add_workers(origin, max(1, min(PER_ORIGIN, _AT_ONCE // len(self._origins))))
+        each = max(1, min(PER_ORIGIN, _AT_ONCE // max(len(self._origins), 1)))
+        unstarted = deque(self._origins.values())
+        recent: list[tuple[float, asyncio.Task[None]]] = []
+        while unstarted:
+            now = time.monotonic()
+            recent = [(began, task) for began, task in recent if now < began + SLOW_AFTER and not task.done()]
+            for _ in range(min(STARTED_TOGETHER, _AT_ONCE - len(recent), len(unstarted))):
+                origin = unstarted.popleft()
+                origin.moved_at = now
+                self._add_workers(origin, each)
+                recent.append((now, self._workers[-1]))
+            await asyncio.sleep(BETWEEN_STARTS)
+
+    async def run(self, progress: Progress) -> None:
+        self._workers.append(asyncio.create_task(self._begin()))
         all_polled = asyncio.create_task(self._all_polled.wait())
         try:
             while self._done < self._total:
