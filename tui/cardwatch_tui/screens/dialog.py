@@ -9,7 +9,9 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.dom import DOMNode
+from textual.reactive import Reactive
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Button, Static
 from textual.widgets.button import ButtonVariant
 
@@ -33,6 +35,7 @@ def button(label: str, id_: str, variant: ButtonVariant = "default") -> Button:
 
 class Dialog(ModalScreen[Result | None]):
     BINDINGS: ClassVar[Keys] = [Binding("escape", "cancel", "close", show=False)]
+    focused: Reactive[Widget | None] = Reactive(None, repaint=False)  # or each move would dim the screen below anew
 
     def __init__(self, title: str, keys_hint: str, *, large: bool = False) -> None:
         super().__init__()

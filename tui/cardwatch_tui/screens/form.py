@@ -109,7 +109,9 @@ class Form(Dialog[Result]):
 
     def compose(self) -> ComposeResult:
         rows = [
-            Horizontal(Static(field.label, classes="label"), self._controls[name], classes="field")
+            Horizontal(Static(field.label, classes="label"), self._controls[name], classes="field").set_class(
+                bool(field.choices), "-tall", update=False
+            )
             for name, field in self._fields.items()
         ]
         with self.frame:
