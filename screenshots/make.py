@@ -20,7 +20,7 @@ from cardwatch_tui.demo.world import running_demo
 from cardwatch_tui.screens.view import GoTo
 
 WIDE, SMALL = (168, 40), (80, 24)
-# Each scene: the terminal's size, the keys to press, and a text that must then be on screen.
+# Each scene: the terminal's size, the keys to press, and a pattern that must then be on screen.
 SCENES = {
     "peers": (WIDE, "1 @shipping", "Open alerts"),
     "peer-skills": (WIDE, "1 @shipping right", "required"),
@@ -38,6 +38,7 @@ SCENES = {
     "small-alert": (SMALL, "1 @shipping v ~hits enter", "Witness"),
     "alert-mcp": (WIDE, "1 @helpdesk v", "3 tools"),
     "timeline": (WIDE, "6 ~helpdesk / =shipping enter j", "Diff"),
+    "report": (SMALL, "R", r"shipping +\d\d\."),
     # The last, since checkout stays degraded.
     "enforced": (WIDE, "@checkout d =database␣failover tab tab =30m ~until enter ~\\d\\d␣calls", "by 2 replicas"),
 }
@@ -82,7 +83,7 @@ async def shoot(registry, name, folder):
     app = CardwatchApp(registry, manage_engine=False)
     async with app.run_test(size=size) as pilot:
         await play(app, pilot, steps)
-        await until(lambda: proof in on_screen(app), f"'{proof}' in {name}:\n{on_screen(app)}")
+        await until(lambda: re.search(proof, on_screen(app)), f"'{proof}' in {name}:\n{on_screen(app)}")
         for theme in ("dark", "light"):
             app.theme = f"cardwatch-{theme}"
             await pilot.pause(0.3)
@@ -90,7 +91,7 @@ async def shoot(registry, name, folder):
         app.theme = "cardwatch-dark"
 
 
-def main(names):
+def main(names, folder=Path(__file__).parent):
     with (
         mock.patch.dict(os.environ, CARDWATCH_USER="sam"),  # for the actors in the timeline
         running_demo(played=True) as registry,
@@ -105,7 +106,7 @@ def main(names):
             for _ in range(10):  # fills the strips of recent polls
                 registry.peers.poll()
             for name in names:
-                asyncio.run(shoot(registry, name, Path(__file__).parent))
+                asyncio.run(shoot(registry, name, folder))
         finally:
             engine.stop()
 

@@ -3,11 +3,13 @@
 import httpx
 
 from cardwatch.changes.needs import Need
+from cardwatch_tui.screens import main
 from tests.support.dashboard import booking, dashboard
 from tests.support.servers import CARD
 
 
-async def test_launch_browse_accept_a_break_then_degrade_and_restore(registry, site, desk):
+async def test_launch_browse_accept_a_break_then_degrade_and_restore(registry, site, desk, monkeypatch):
+    monkeypatch.setattr(main, "_SECONDS_BETWEEN_MOUNTS", 0.01)
     site.put(booking())
     async with dashboard(registry, paint=True, manage_engine=True, listen="127.0.0.1:0") as operator:
         await operator.see("No peers are watched yet", "add an A2A agent", "♥ engine", "alerts are sent nowhere")

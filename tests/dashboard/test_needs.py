@@ -1,9 +1,11 @@
 """The Needs view: broken and seen needs, endpoints that are not watched, and tokens."""
 
 import re
+import threading
 
 from cardwatch.changes.needs import Need
 from cardwatch.store.tokens import token_hash
+from cardwatch_tui.screens import needs
 from tests.support.calls_seen import report
 from tests.support.cards import card_v1
 from tests.support.dashboard import SMALL, booking, dashboard
@@ -47,6 +49,22 @@ async def test_what_guards_report_shows_and_an_endpoint_is_watched(registry, pee
         await operator.see("Watch this endpoint")
         await operator.press("enter")
         await operator.told("Watching trains")
+
+
+async def test_a_long_list_is_shown_while_it_is_checked_and_then_starts_at_the_worst(registry, peers, monkeypatch):
+    await peers.add("ferries")
+    for agent, version in (("planner", ""), ("shop", "7")):
+        registry.needs.declare(Need(agent, "ferries", version=version))
+    checked, states = threading.Event(), registry.needs.states
+    monkeypatch.setattr(needs, "_SLOW_TO_CHECK", 1)
+    monkeypatch.setattr(registry.needs, "states", lambda: checked.wait(30) and states())
+    async with dashboard(registry, SMALL) as operator:
+        await operator.press("5")
+        await operator.see("Needs 2", "… checking", "planner → ferries")
+        assert "no open alert hits it" not in operator.text
+        checked.set()
+        await operator.see("shop → ferries")
+        assert "≠ broken" in operator.cursor_row and "checking" not in operator.text
 
 
 async def test_a_token_is_made_with_all_that_a_guard_needs_and_revoked(registry):

@@ -1,7 +1,6 @@
 """Our storefront keeps calling our checkout, whose replicas enforce a degrade."""
 
 import contextlib
-import json
 import logging
 import os
 import threading
@@ -17,8 +16,7 @@ from cardwatch_tui.demo.cards import ENDPOINT_PATH
 from cardwatch_tui.demo.cast import BASKET, CALLED, CALLED_SKILL, CALLER
 from cardwatch_tui.demo.hosting import Host
 
-# The engine says on which port its API is only in its log.
-CONFIG = 'api_listen = "127.0.0.1:0"\nlog_format = "json"\n'
+CONFIG = 'api_listen = "127.0.0.1:0"\n'
 _REPLICAS = 2
 _PAUSE = 0.4
 _REPORT_EVERY = 5.0
@@ -79,14 +77,8 @@ class Traffic:
         client.post(self._endpoint, json=request, headers={"authorization": f"Bearer {self._host.token}"})
         self._unreported += 1
 
-    def _api_address(self) -> str:
-        with contextlib.suppress(OSError, ValueError):
-            events = map(json.loads, self._registry.home.log.read_text("utf-8").splitlines())
-            return str({each["event"]: each.get("address") for each in events}.get("api") or "")
-        return ""
-
     def _report(self, client: httpx.Client) -> None:
-        if not (api := self._api_address()):
+        if not (api := self._registry.engine().api_address):
             return
         calls = {"endpoint": self._endpoint, "skill": CALLED_SKILL, "count": self._unreported, "last": time.time()}
         version = self._host.agents[CALLED].version

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 
 from cardwatch.model import FAILED
-from cardwatch.times import rough_duration
+from cardwatch.times import DAY, rough_duration
 from cardwatch_tui.drawing.lines import BLANK, Line, Span
 
 STATUS_LOOKS = {
@@ -69,6 +69,11 @@ def age(moment: float | None) -> str:
 def clock(moment: float) -> str:
     """In local time, and so with its zone: commands and messages give UTC."""
     return time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(moment))
+
+
+def short_clock(moment: float) -> str:
+    """The time of day for a moment that is near, and else the date."""
+    return clock(moment)[11:16] if abs(moment - time.time()) < DAY / 2 else clock(moment)[:10]
 
 
 def zone() -> str:

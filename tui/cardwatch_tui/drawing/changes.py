@@ -12,7 +12,7 @@ from cardwatch_tui.drawing.alignment import Row
 from cardwatch_tui.drawing.badges import age, badge, clock
 from cardwatch_tui.drawing.diff import SIDE_BY_SIDE_FROM, diff_lines
 from cardwatch_tui.drawing.document import json_lines
-from cardwatch_tui.drawing.lines import BLANK, Layout, Line, beside, facts, heading, prose, wrap
+from cardwatch_tui.drawing.lines import BLANK, Layout, Line, beside, facts, fit, heading, prose, wrap
 from cardwatch_tui.reports import listed_parts, witness_label
 from cardwatch_tui.wording import added_words
 
@@ -99,9 +99,10 @@ def _story(explanation: Explanation, width: int) -> Iterator[Line]:
     )
     if explanation.members:
         yield from heading("In this incident", width, plural(explanation.member_count, "peer"))
+        names = min(max(len(member.agent) for member in explanation.members), width // 3) + 2
         for member in explanation.members:
-            since = (f"  {age(member.opened_at)} ago", "muted")
-            yield from wrap([(member.agent, "bold"), *_INDENT, (member.change.summary, ""), since], width)
+            lead = [*fit([(member.agent, "bold")], names), *fit([(age(member.opened_at), "muted")], 5)]
+            yield fit([*lead, (member.change.summary, "")], width)
         if (others := explanation.member_count - len(explanation.members)) > 0:
             yield [(f"and {others:,} more; the Peers view lists them all", "muted")]
     elif explanation.revision:

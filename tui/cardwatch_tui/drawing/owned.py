@@ -1,6 +1,6 @@
 """The pages about a card of ours."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from cardwatch.model import ENFORCED, PERSON, Degrade, Draft, Enforcement, OwnedState, Publication, Publishing
@@ -13,8 +13,8 @@ from cardwatch_tui.drawing.lines import BLANK, Line, facts, fit, heading, wrap
 from cardwatch_tui.steps import for_dashboard
 
 
-def degrade_words(degrade: Degrade) -> str:
-    return degrade.words(clock) + (f": {degrade.reason}" if degrade.reason else "")
+def degrade_words(degrade: Degrade, as_time: Callable[[float], str] = clock) -> str:
+    return degrade.words(as_time) + (f": {degrade.reason}" if degrade.reason else "")
 
 
 def enforcement_badge(enforcement: Enforcement, words: str = "") -> Line:
@@ -37,7 +37,7 @@ def _source_fact(publishing: Publishing) -> tuple[str, str]:
 def _how_to_enforce(published_at: str) -> list[tuple[str, str | Line]]:
     line = f'app = Published(app, "{published_at}")'
     return [
-        ("to enforce", "install cardwatch-agent, and wrap the agent's ASGI app:"),
+        ("to enforce", "wrap the agent's ASGI app, with cardwatch_agent:"),
         ("to enforce", [(line, "primary")]),
     ]
 

@@ -48,6 +48,12 @@ def retyped(fields: Sequence[Field], values: Values) -> Values:
     return {field.name: values[field.name] for field in fields if values[field.name] != field.value}
 
 
+def _row(field: Field, control: Widget) -> Widget:
+    return Horizontal(
+        Static(field.label, classes="label"), control, classes="field -tall" if field.choices else "field"
+    )
+
+
 class _Fields(VerticalScroll, can_focus=False):
     """Says in words what is out of sight, since a thin scrollbar is easily missed."""
 
@@ -108,12 +114,7 @@ class Form(Dialog[Result]):
         self._working = False
 
     def compose(self) -> ComposeResult:
-        rows = [
-            Horizontal(Static(field.label, classes="label"), self._controls[name], classes="field").set_class(
-                bool(field.choices), "-tall", update=False
-            )
-            for name, field in self._fields.items()
-        ]
+        rows = [_row(field, self._controls[name]) for name, field in self._fields.items()]
         with self.frame:
             yield (fields := _Fields(rows))
             yield fields.more

@@ -8,7 +8,7 @@ from typing import ClassVar
 from cardwatch.errors import CardwatchError
 from cardwatch.model import ENFORCED, PARTLY, PERSON, Agent, Draft, Enforcement, OwnedState
 from cardwatch.text import listing, plural
-from cardwatch_tui.drawing.badges import badge
+from cardwatch_tui.drawing.badges import badge, short_clock
 from cardwatch_tui.drawing.lines import Line
 from cardwatch_tui.drawing.owned import degrade_words, enforcement_badge
 from cardwatch_tui.live.backend import Backend, flow, tell
@@ -89,7 +89,8 @@ class OwnedView(AgentsView):
 
     def _degrade(self, agent: Agent) -> Line:
         degrades = self._states[agent.name].degrades.values()
-        return [("; ".join(map(degrade_words, degrades)), "warning")] if degrades else [("none", "muted")]
+        words = "; ".join(degrade_words(each, short_clock) for each in degrades)
+        return [(words, "warning") if degrades else ("none", "muted")]
 
     def when_empty(self) -> Sequence[Line]:
         return hints(

@@ -38,6 +38,7 @@ _COLUMNS: list[Column[PeerReport]] = [
     Column("OUTAGES", 7, partial(_figure, 2, "error"), right=True),
     Column("DOWN", 7, partial(_figure, 3, "error"), right=True),
     Column("BREAKS", 6, partial(_figure, 4, "warning"), right=True),
+    Column("NO MAJOR", 8, partial(_figure, 5, "warning"), right=True, most=_WIDE),
     Column("WITHOUT MAJOR", 13, partial(_figure, 5, "warning"), right=True, least=_WIDE),
     Column("TO ACCEPT", 9, partial(_figure, 6, ""), right=True, most=_WIDE),
     Column("TIME TO ACCEPT", 14, partial(_figure, 6, ""), right=True, least=_WIDE),
@@ -65,7 +66,7 @@ class Report(Dialog[str]):
 
     def compose(self) -> ComposeResult:
         with self.frame:
-            yield from (self._periods, self._table, self._meanings, KeyBar())
+            yield from (self._periods, self._table, self._meanings, KeyBar(self._backend.read_only))
 
     def on_mount(self) -> None:
         self._meanings.show(message(MEANINGS.replace("*", "")))
@@ -105,9 +106,11 @@ class Report(Dialog[str]):
         is_csv = values["file"].lower().endswith(".csv")
         return as_csv(self._peers) if is_csv else as_markdown(self._peers, *self._times)
 
-    @flow()
+    @flow(writes=True)
     async def action_export(self) -> None:
-        fields = [Field("file", "File", "report.md", "Markdown, or CSV if it ends in .csv")]
-        form = file_form(self._backend, "Export the report, as Markdown or .csv", fields, self._content)
+        fields = [Field("file", "File", "report.md")]
+        form = file_form(
+            self._backend, "Export the report: CSV if the name ends in .csv, else Markdown", fields, self._content
+        )
         if self._table.items and (path := await self.app.push_screen_wait(form)):
             tell(self, f"Wrote {path}.")

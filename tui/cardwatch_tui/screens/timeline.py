@@ -19,7 +19,7 @@ from cardwatch_tui.widgets.detail import SETTLE_SECONDS, read_page
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column
 
-_FIRST_READ, _GROWTH = 1000, 10
+_FIRST_READ, _GROWTH, _MOST = 1000, 10, 100_000  # a filter could not search more between two keys
 _WIDE, _TALL = 110, 30
 _ENDINGS = ("recovery", "closed")
 _SHORT = {"acknowledged": "ack"}
@@ -173,6 +173,8 @@ class TimelineView(View[Event]):
     def action_more(self) -> None:
         if len(self.everything) < self._most:
             tell(self, "These are all the events that are kept.")
+        elif self._most >= _MOST:
+            tell(self, "No more are listed here. Press a for one agent's, or use `cardwatch timeline`.")
         else:
             self._most *= _GROWTH
             self.reload()

@@ -25,8 +25,8 @@ from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column, Table
 
 _NEXT = (
-    "It is stored hashed, and cannot be shown again. Install cardwatch-agent in the caller, "
-    "and run this before it makes any a2a-sdk or ADK client:"
+    "It is stored hashed, and cannot be shown again. In the caller, install cardwatch-agent from registry/agent in "
+    "cardwatch's source, and run this before it makes any a2a-sdk or ADK client:"
 )
 _GUARD = """\
 import os
@@ -42,7 +42,8 @@ _COLUMNS: list[Column[Token]] = [
 
 
 def _api_address(registry: Registry) -> str:
-    return load_config(registry.home.config).api_listen
+    """Where the API is, or will be once an engine has read config.toml."""
+    return registry.engine().api_address or load_config(registry.home.config).api_listen
 
 
 def _open_api(registry: Registry, address: str) -> None:
