@@ -300,16 +300,19 @@ async def test_connections_are_kept_only_for_a_server_that_keeps_them(site, make
     assert len(closing.connections) < 55
 
 
-def test_a_request_that_gives_up_as_its_handshake_ends_logs_nothing(serve, caplog, monkeypatch):
+def test_a_request_that_gives_up_as_its_handshake_ends_logs_nothing(serve, caplog):
     _, url = serve(*plain())
-    finish = ssl.SSLObject.getpeercert
 
-    async def fetch():
+    async def give_up_at_each_step():
         async with pretending(NAMES) as fetcher:
-            request = asyncio.create_task(fetcher.get(url))
-            monkeypatch.setattr(ssl.SSLObject, "getpeercert", lambda *given: (request.cancel(), finish(*given))[1])
-            await asyncio.wait([request])
-            await asyncio.sleep(0.01)
-            return request.cancelled()
+            for steps in range(20):
+                request = asyncio.create_task(fetcher.request("POST", url, headers={}))
+                for _ in range(steps):
+                    time.sleep(0.002)  # for the server to do its part
+                    await asyncio.sleep(0)
+                asyncio.get_running_loop().call_later(0.001, request.cancel)
+                time.sleep(0.004)
+                await asyncio.wait([request])
 
-    assert (run(fetch()), caplog.records) == (True, [])
+    run(give_up_at_each_step())
+    assert caplog.records == []

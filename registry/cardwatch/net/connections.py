@@ -72,6 +72,7 @@ class Sending:
         self._overtaken = asyncio.timeout(None)
 
     async def run(self) -> Sent:
+        before = SENDING.set(self)
         try:
             async with self._overtaken:
                 return await self._send()
@@ -81,10 +82,10 @@ class Sending:
             second, self._second = self._second, None
             return second.result()
         finally:
+            SENDING.reset(before)  # or the task and all that it holds would wait for the collector
             await self._abandon_second()
 
     async def _send(self) -> Sent:
-        SENDING.set(self)
         try:
             response = await self._transport.handle_async_request(self._request)
         except (httpx.TransportError, aiohttp.ClientError, OSError, ValueError):
@@ -143,6 +144,7 @@ class Sending:
     def _stop_timer(self) -> None:
         if self._timer:
             self._timer.cancel()
+            self._timer = None
 
     def _try_second_after(self, seconds: float) -> None:
         self._stop_timer()

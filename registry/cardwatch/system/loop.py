@@ -10,8 +10,7 @@ Result = TypeVar("Result")
 
 def _report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     """uvloop complains if a handshake completes just as its request gives up, which the request has already said."""
-    transport = context.get("transport")
-    if not (transport and transport.is_closing() and context["message"] == "Fatal error on SSL protocol"):
+    if context["message"] != "Fatal error on SSL protocol" or "handler is closed" not in str(context.get("exception")):
         loop.default_exception_handler(context)
 
 
