@@ -1,8 +1,10 @@
 """Running network work from synchronous code."""
 
 import asyncio
+import socket
 import sys
 from collections.abc import Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 Result = TypeVar("Result")
@@ -21,5 +23,8 @@ def run(work: Coroutine[Any, Any, Result]) -> Result:
     import uvloop
 
     with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
-        runner.get_loop().set_exception_handler(_report)
+        loop: Any = runner.get_loop()
+        loop.set_exception_handler(_report)
+        # Given no type, uvloop has a thread look up even an IP address, and it gives none before each connection.
+        loop.getaddrinfo = partial(loop.getaddrinfo, type=socket.SOCK_STREAM)
         return runner.run(work)
