@@ -38,6 +38,8 @@ def run(folder):
         beside("poll, 10,000 unchanged cards", unchanged, "a bare aiohttp loop", bare)
         resolver = process_seconds(*alternative("resolver_loop"), fleet.url_list(PEERS), env=env)
         beside("poll, 10,000 unchanged cards", unchanged, "the a2a-sdk resolver", resolver)
+        untuned = process_seconds(*alternative("resolver_loop"), fleet.url_list(PEERS), "as-is", env=env)
+        beside("poll, 10,000 unchanged cards", unchanged, "the resolver on the system's preferred curve", untuned)
         beside("first sweep: read, lint, index, store", first, "the a2a-sdk resolver", resolver)
         beside(
             "poll, 10,000 unchanged cards",

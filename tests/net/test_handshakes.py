@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from cardwatch.cards.digests import digest_of
 from cardwatch.net import connections, slots
+from cardwatch.net.access import Access
 from cardwatch.net.failures import FetchError
 from cardwatch.store.settings import Settings
 from cardwatch.system.loop import run
@@ -300,19 +301,16 @@ async def test_connections_are_kept_only_for_a_server_that_keeps_them(site, make
     assert len(closing.connections) < 55
 
 
-def test_a_request_that_gives_up_as_its_handshake_ends_logs_nothing(serve, caplog):
+def test_requests_that_give_up_in_the_middle_of_their_handshakes_log_nothing(serve, caplog, monkeypatch):
     _, url = serve(*plain())
+    shake = ssl.SSLObject.do_handshake
+    monkeypatch.setattr(ssl.SSLObject, "do_handshake", lambda self: (time.sleep(0.002), shake(self)))
+    monkeypatch.setattr(slots, "PER_ORIGIN", 40)
 
-    async def give_up_at_each_step():
+    async def hurry():
         async with pretending(NAMES) as fetcher:
-            for steps in range(20):
-                request = asyncio.create_task(fetcher.request("POST", url, headers={}))
-                for _ in range(steps):
-                    time.sleep(0.002)  # for the server to do its part
-                    await asyncio.sleep(0)
-                asyncio.get_running_loop().call_later(0.001, request.cancel)
-                time.sleep(0.004)
-                await asyncio.wait([request])
+            asking = (fetcher.get(url, Access(timeout=0.01 * number)) for number in range(1, 30))
+            return await asyncio.gather(*asking, return_exceptions=True)
 
-    run(give_up_at_each_step())
+    assert "no complete reply within" in str(run(hurry())[0])
     assert caplog.records == []

@@ -1,4 +1,4 @@
-"""Fetches each URL in a file with the official SDK's resolver, 64 at once."""
+"""Fetches each URL in a file with the official SDK's resolver, 64 at once. A second argument leaves TLS as it is."""
 
 import asyncio
 import sys
@@ -16,7 +16,7 @@ async def main(urls):
             card = await A2ACardResolver(client, url.partition("/.well-known")[0]).get_agent_card()
             assert card.skills
 
-    async with httpx.AsyncClient(timeout=60, verify=fastest_context()) as client:
+    async with httpx.AsyncClient(timeout=60, verify=len(sys.argv) > 2 or fastest_context()) as client:
         await asyncio.gather(*(work() for _ in range(64)))
 
 
