@@ -48,7 +48,7 @@ def test_a_tool_that_cannot_be_checked_stays_in_it(peer):
     peer.start(closing("")).serve(closing("abc"))
     unseen = tool_list({"name": "a", "description": "Reads table a."}, tool("c"), tool("d"))
     peer.serve(unseen)
-    assert listed(peer) == [("input-narrowed", "ab"), ("schema-removed", "a"), ("skill-removed", "b")]
+    assert listed(peer) == [("input-narrowed", "ab"), ("skill-removed", "b"), ("spelling-unaccepted", "")]
     assert peer.serve(closing("")) == []
 
 

@@ -15,6 +15,9 @@ def that_count(changes: list[Change], old: Card, new: Card) -> list[Change]:
     if not old.dialect == new.dialect == Dialect.MCP:
         return changes
     changes = [each for each in changes if each.path != "/version"]
+    # A tool without an input schema makes clients refuse every tool, and the alert that says so stands for both.
+    if any(each.path == "/spelling" and "inputSchema" in each.after for each in changes):
+        changes = [each for each in changes if not (each.rule == "schema-removed" and each.path.endswith("/input"))]
     if not ("serverInfo" in old.document and "serverInfo" in new.document):
         return [each for each in changes if RULES[each.rule].area != "identity" or each.rule == "spelling-unaccepted"]
     reworded = RULES["card-reworded"]

@@ -49,7 +49,9 @@ class _Evidence:
 
     def __init__(self, cards: Comparisons, findings: list[Finding], unverified: bool) -> None:
         self._card, self._still_served, self._unverified = cards.new.card, cache(cards.still_served), unverified
-        self._unseen = {number: _unseen_places(changes) for number, changes in cards.changes.items()}
+        tools = (each for each in self._card.skills if each.is_tool)
+        undeclared = {skill_path(each.id, "input") for each in tools if each.input_schema is None}
+        self._unseen = {number: _unseen_places(changes) | undeclared for number, changes in cards.changes.items()}
         self._at: dict[str, list[Change]] = {}
         self._below: dict[str, list[Change]] = {}
         for finding in findings:
