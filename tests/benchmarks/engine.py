@@ -1,5 +1,6 @@
 """The engine over time: lateness beside hanging peers, and a week of polls."""
 
+import math
 import random
 import resource
 import signal
@@ -8,6 +9,7 @@ import sys
 import time
 
 from cardwatch import Registry
+from cardwatch.net.certificates import Certificate
 from cardwatch.times import DAY, MINUTE
 from cardwatch.watch.pacing import UNCONDITIONAL_EVERY
 from cardwatch.watch.recorder import record
@@ -70,6 +72,12 @@ def lateness(folder, peers=2000, interval=10):
     )
 
 
+def _unchanged(target, milliseconds):
+    certificate = Certificate(math.inf, math.inf, target.certificate)
+    answer = Answer(milliseconds, target.etag, target.modified, {}, certificate=certificate)
+    return PollResult(target, time.time(), Unchanged(answer))
+
+
 def week(folder, peers=200):
     home, pick = folder / "home", random.Random(1)
     with served_fleet(folder, origins=10, cards=peers) as fleet:
@@ -78,12 +86,7 @@ def week(folder, peers=200):
         targets, sizes = registry.store.polls.unpaused_targets(), []
         for _ in range(7):
             for _ in range(DAY // MINUTE):
-                outcomes = [
-                    PollResult(
-                        each, time.time(), Unchanged(Answer(pick.randint(5, 2000), each.etag, each.modified, {}))
-                    )
-                    for each in targets
-                ]
+                outcomes = [_unchanged(each, pick.randint(5, 2000)) for each in targets]
                 record(registry.store, registry.config.policy, outcomes)
             registry.store.database.close()  # which folds the write-ahead log into the file
             sizes.append(registry.home.database.stat().st_size)
