@@ -48,7 +48,11 @@ def phase(card=None, until=None, under=("/",), paths=(CARD,), **refusals):
     body = json.dumps(card)
     etag = f'"{hashlib.sha256(body.encode()).hexdigest()[:16]}"'
     document = {"paths": paths, "body": body, "etag": etag, "headers": {"Content-Type": "application/json"}}
-    return {"until": until, "documents": [document] if card else [], "admission": {"under": under, **refusals}}
+    return {
+        "until": until,
+        "documents": [document] if card else [],
+        "admission": {"under": under, "at": ["/rpc"], **refusals},
+    }
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -112,16 +112,14 @@ async def test_a_batch_with_new_work_is_refused_whole(wire):
 @pytest.mark.parametrize(
     ("body", "most"),
     [
-        (call(taskId="t", parts=["x" * 500_000]), 1),
-        (call("tools/call", parts=["x" * 500_000]), 1),
         (b"\x89PNG" + bytes(500_000), 1),
         (b'{"row": 1}\n' * 50_000, 1),
         ({"rows": ["x" * 500_000]}, 80),
     ],
-    ids=["continued", "another method", "binary", "lines", "upload"],
+    ids=["binary", "lines", "upload"],
 )
 async def test_reading_stops_once_the_request_is_known_to_pass(wire, body, most):
-    assert await wire.post(body, 1000) == 200
+    assert await wire.post(body, 1000, "/upload") == 200
     assert wire.read_ahead <= most
 
 
@@ -138,9 +136,59 @@ async def test_a_huge_body_is_held_only_so_far(wire, monkeypatch):
     assert wire.taken < 20
 
 
-@pytest.mark.parametrize("body", [b"", b"{", b"null", b"[" * 50_000, b'{"method": []}', b"\xff\xfe\x00"], ids=len)
+@pytest.mark.parametrize("body", [b"", b"null", b"a=1&b=2", b'{"method": []}', b"\xff\xfe\x00"], ids=len)
 async def test_what_is_no_call_is_left_to_the_app(wire, body):
     assert await wire.post(body) == 200
+
+
+BOOK = json.dumps(call(metadata={"skillId": "book"})).encode()
+
+
+def preceded_by(members):
+    return b"{" + members + b"," + BOOK[1:]
+
+
+@pytest.fixture
+def booking(engine):
+    wire = Wire(engine, withdrawn=refusal(skills=["book"]))
+    yield wire
+    wire.published.stop_following()
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        b'"method": "GetTask"',
+        b'"method": "SendMessage", "params": {"message": {"taskId": "t"}}',
+        b'"note": "%b"' % (b"x" * 300_000),
+    ],
+    ids=["method", "task", "padding"],
+)
+async def test_the_beginning_of_a_call_does_not_hide_its_end(booking, members):
+    assert await booking.post(preceded_by(members + b" " * 1000), 500) == 503
+
+
+@pytest.mark.parametrize(
+    ("body", "headers"),
+    [
+        (b"\x1b\x03\x00\xf8", {b"content-encoding": b"br"}),
+        (gzip.compress(b"") + gzip.compress(BOOK), {b"content-encoding": b"gzip"}),
+        (gzip.compress(b"[" + b"[]," * 300_000 + b"0]"), {b"content-encoding": b"gzip"}),
+        (BOOK.replace(b"book", b"+AGI-ook"), {b"content-type": b"application/json; charset=UTF-7"}),
+        (b"[" * 50_000, {}),
+        (b'{"params": ', {}),
+    ],
+    ids=["brotli", "two members", "grows too much", "utf-7", "deep", "unfinished"],
+)
+async def test_what_cannot_be_read_is_refused_at_an_endpoint_and_nowhere_else(booking, body, headers):
+    statuses = [await booking.post(body, path=path, headers=headers.items()) for path in ("/rpc", "/message:send")]
+    assert statuses == [503, 503]
+    body = body.replace(b"SendMessage", b"admin/purge")
+    assert await booking.post(body, path="/admin", headers=headers.items()) == 200
+
+
+async def test_a_call_that_only_another_parser_reads_is_refused_on_any_path(booking):
+    assert await booking.post(preceded_by(b'"n": ' + b"1" * 5000), path="/alias") == 503
 
 
 async def test_a_caller_that_leaves_is_seen_by_the_app(wire):

@@ -174,8 +174,22 @@ def test_new_work_is_refused_and_tasks_under_way_go_on(host, http, cardwatch, re
     eventually(lambda: host.send().status_code == 200)
 
 
-def test_a_withdrawn_skill_and_a_lowered_limit(host, cardwatch):
+def test_a_withdrawn_skill_and_a_lowered_limit(host, http, cardwatch):
+    def as_only_express_reads_it():
+        plain = json.dumps(call("SendMessage", message(metadata={"skillId": "book"}))).encode()
+        brotli = ((len(plain) - 1) << 4 | 1 << 20).to_bytes(3, "little") + plain + b"\x03"  # one stored block
+        ways = [
+            (brotli, {"content-encoding": "br"}),
+            (gzip.compress(b"") + gzip.compress(plain), {"content-encoding": "gzip"}),
+            (plain.replace(b"book", b"+AGI-ook"), {"content-type": "application/json; charset=utf-7"}),
+            (b'{"n": %b, %b' % (b"1" * 5000, plain[1:]), {}),
+        ]
+        headers = V1 | {"content-type": "application/json"}
+        return [http.post(f"{host.url}/rpc", content=body, headers=headers | more) for body, more in ways]
+
+    assert ["TASK_STATE" in each.text for each in as_only_express_reads_it()] == [True] * 4
     cardwatch("degrade", "desk", "--skill", "book")
+    assert [each.status_code for each in as_only_express_reads_it()] == [503] * 4
     assert [skill["id"] for skill in host.card().document["skills"]] == ["quote"]
     assert [host.send(metadata={"skillId": each}).status_code for each in ("book", "quote")] == [503, 200]
 

@@ -1,8 +1,11 @@
 """Agents that share an app, an endpoint or a path: a degrade stops all calls to one, and nothing else."""
 
 import contextlib
+import itertools
+import json
 
 import pytest
+from joserfc import jwk
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse
 from starlette.routing import Mount, Route
@@ -72,6 +75,19 @@ def test_two_wrapped_agents_of_one_app_are_followed_and_stopped_apart(team, http
         team.run("restore", name)
 
 
+@pytest.mark.parametrize("endpoints", [("/desk", "/other"), ("/a2a", "/a2a/other")])
+def test_two_agents_whose_cards_lie_side_by_side_are_stopped_apart(team, http, endpoints):
+    urls = dict(zip(("desk", "other"), (team.url + path for path in endpoints), strict=True))
+    cards = [answers(f"/{name}.json", card_v1(endpoint=url)) for name, url in urls.items()]
+    team.app = team.wrap(team.wrap(Starlette(routes=[*cards, *map(answers, endpoints)]), "other"), "desk")
+    for name in urls:
+        team.own(name, f"/{name}.json")
+    for name, codes in {"desk": [503, 200], "other": [200, 503]}.items():
+        team.degrade(name)
+        assert [send(http, url).status_code for url in urls.values()] == codes
+        team.run("restore", name)
+
+
 def test_an_agent_whose_card_is_at_its_endpoint_keeps_taking_calls(team, http):
     url = team.url + (path := "/agents/desk")
     team.app = team.wrap(Starlette(routes=[answers(path, card_v1(endpoint=url)), answers("/agents/next")]), "desk")
@@ -136,6 +152,31 @@ def test_the_keys_that_an_app_signs_its_push_notifications_with_stay_in_its_key_
     for failing in (lambda _: 1 / 0, lambda _: JSONResponse({}, 401), lambda _: JSONResponse([])):
         app.routes[1] = Route(KEYS_PATH, failing)
         assert kids() == [ours.kid]
+
+
+@pytest.mark.parametrize("kind", [("EC", "P-256"), ("OKP", "Ed25519"), ("RSA", 2048)], ids=lambda kind: kind[0])
+def test_a_revoked_key_is_not_served_though_the_app_still_lists_it(team, http, tmp_path, kind):
+    leaked, push = jwk.generate_key(*kind, {"kid": "card"}), jwk.generate_key("EC", "P-256", {"kid": "push"})
+    (file := tmp_path / "key.json").write_text(json.dumps(leaked.as_dict(private=True)))
+    own = {"keys": [each.as_dict(private=False) for each in (leaked, push)]}
+    team.app = team.wrap(Starlette(routes=[answers(CARD, card_v1()), answers(KEYS_PATH, own)]), "desk")
+    team.run("own", team.url, "--name", "desk", "--key", file)
+    team.run("keys", "rotate", "desk", "--revoke")
+    (ours,) = team.registry.owned.state("desk").keys
+    assert [key["kid"] for key in http.get(team.url + KEYS_PATH).json()["keys"]] == ["push", ours.kid]
+
+    own["keys"][1]["kid"] = ours.kid
+    assert "peers cannot verify it" in team.registry.owned.confirm(["desk"])[0].detail
+
+
+def test_a_card_is_not_live_while_one_replica_serves_another(team):
+    app = Starlette(routes=[answers(CARD, card_v1())])
+    team.app = published = team.wrap(app, "desk")
+    team.own("desk")
+    eventually(lambda: team.registry.owned.enforcement()["desk"].replicas)
+    turns = itertools.cycle([published, published, app])
+    team.app = lambda scope, *more: (next(turns) if scope["path"] == CARD else published)(scope, *more)
+    assert [team.registry.owned.confirm(["desk"])[0].state for _ in range(3)] == ["not served"] * 3
 
 
 def test_a_deploy_that_loses_the_wrapper_is_not_live_and_raises_an_alert(team):

@@ -81,6 +81,20 @@ def test_a_replica_of_a_card_from_a_file_is_verified_at_the_cards_endpoint(
     assert (found.state, found.replicas) == ("enforced", 3)
 
 
+def test_the_secret_is_not_sent_to_an_endpoint_where_published_does_not_answer(desk, engine, http):
+    sent = []
+
+    async def partner(scope, receive, respond):
+        sent.append(dict(scope["headers"])[b"cardwatch-source"])
+        await Starlette()(scope, receive, respond)
+
+    with serving(partner) as url:
+        desk.own(card_v1(endpoint=f"{url}/rpc"))
+        claim(http, engine, 1, headers={"via": "1.1 proxy"})
+        eventually(lambda: len(sent) > 1)
+    assert set(sent) == {b"unknown"}
+
+
 def test_after_a_restart_the_first_replica_back_does_not_pass_for_all(desk, registry, home, http, monkeypatch):
     def found():
         return registry.owned.enforcement()["desk"]

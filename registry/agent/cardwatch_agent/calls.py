@@ -1,13 +1,14 @@
-"""Tells what an A2A request asks for, reading no more of its body than that takes."""
+"""Tells what an A2A request asks for. A call is read to its end, since a later member can overrule an earlier one."""
 
 import json
 import re
 import zlib
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cardwatch_agent.asgi import Receive, Scope
+from cardwatch_agent.asgi import Receive, Scope, header
 
 SEND_METHODS = (
     *("SendMessage", "SendStreamingMessage"),
@@ -20,10 +21,12 @@ CARD_PATHS = ("/extendedAgentCard", "/v1/card", "/agent/authenticatedExtendedCar
 SKILL_KEYS = ("skillId", "skill_id", "skill", "skillID", "skill-id")
 
 MAX_HELD = 32 * 1024 * 1024
-_EARLY = 256 * 1024  # how far into an unfinished body we look for a reason to stop reading
-_MOST_MEMBERS = 200  # of an unfinished object or array, as these are read in Python
-_ENVELOPE = {"jsonrpc", "id", "method", "params"}
-_GAP = re.compile(r"[\s,:]*")
+_EARLY = 32 * 1024  # how far into an unfinished body we look for a reason to stop reading
+_MOST_GROWTH, _LEAST_ROOM = 20, 128 * 1024  # of a packed body, so that a small request cannot cost the agent much
+_PLAIN, _PACKED = (b"", b"identity"), (b"gzip", b"x-gzip", b"deflate")
+_UTF7 = re.compile(rb"utf[\W_]*7", re.IGNORECASE)  # Express decodes it, and it can spell any word in another way
+_ENVELOPE = re.compile(r'"(jsonrpc|id|method|params)"')
+_SENDS = re.compile(rf'"method"\s*:\s*"({"|".join(SEND_METHODS)})"')
 _OPERATION = re.compile(f"(/v1)?({'|'.join(SEND_PATHS + CARD_PATHS)})$")
 _decode = json.JSONDecoder().raw_decode
 
@@ -65,6 +68,7 @@ class Asked:
     extended_card: bool = False
     ids: list[Any] | None = None  # of the JSON-RPC requests; None for REST
     batch: bool = False
+    unreadable: bool = False  # so it may name any skill
 
 
 def _asked(document: Any, rest: bool, tenants: frozenset[str]) -> Asked:
@@ -82,86 +86,71 @@ def _asked(document: Any, rest: bool, tenants: frozenset[str]) -> Asked:
     )
 
 
-def _beginning(text: str, at: int = 0, depth: int = 5) -> tuple[Any, int | None]:
-    """As much of a JSON value as is there, and where it ends if it does."""
-    try:
-        return _decode(text, at)
-    except (ValueError, RecursionError):
-        opening = text[at : at + 1]
-    if not depth or opening not in ("{", "["):
-        return None, None
-    values: list[Any] = []
-    end: int | None = at + 1
-    while end is not None and len(values) < _MOST_MEMBERS:
-        gap = _GAP.match(text, end)
-        value, end = _beginning(text, gap.end() if gap else end, depth - 1)
-        values.append(value)
-    if opening == "[":
-        return values, None
-    return {name: value for name, value in zip(values[::2], values[1::2], strict=False) if isinstance(name, str)}, None
+def _document(text: str) -> Any:
+    """The object or array that the text begins with, if it is whole."""
+    with suppress(ValueError, RecursionError):
+        return _decode(text)[0] if text.startswith(("{", "[")) else None
+    return None
 
 
-def _text(body: bytearray) -> str:
-    return body.decode(json.detect_encoding(bytes(body[:4])), "ignore").lstrip()
-
-
-def _needs_no_more(body: bytearray, rest: bool) -> bool:
-    text = _text(body)
-    document, end = _beginning(text)
-    if end is not None or text[:1] not in ("", "{", "["):
-        return True
-    if rest:
-        return _continues_a_task(document)
-    first = document[0] if isinstance(document, list) else document
-    if len(body) > _EARLY // 4 and not (isinstance(first, dict) and _ENVELOPE & first.keys()):
-        return True  # an upload to one of the app's other routes
-    if not isinstance(document, dict) or document.get("method") is None:
-        return False
-    return document["method"] not in SEND_METHODS or _continues_a_task(document.get("params"))
+def _is_no_json(text: str) -> bool:
+    return text[:1] not in ("", "{", "[")
 
 
 class HeldBody:
-    """Reads ahead of the app, and then gives it the very same messages."""
+    """Reads ahead of the app, and then gives it the very same messages.
 
-    def __init__(self, receive: Receive, encoding: bytes) -> None:
-        self._receive = receive
-        packed = encoding.strip().lower() in (b"gzip", b"x-gzip", b"deflate")  # Express unpacks these by default
-        self._unpacker = zlib.decompressobj(zlib.MAX_WBITS | 32) if packed else None
+    At an endpoint, what cannot be read counts as new work. Any other path may be another route of the app.
+    """
+
+    def __init__(self, scope: Scope, receive: Receive, *, rest: bool, at_endpoint: bool) -> None:
+        self._receive, self._rest, self._at_endpoint = receive, rest, at_endpoint or rest
+        self._encoding = (header(scope, b"content-encoding") or b"").strip().lower()
+        self._foreign = self._encoding not in _PLAIN + _PACKED or _UTF7.search(header(scope, b"content-type") or b"")
         self._held: deque[Scope] = deque()
 
     async def receive(self) -> Scope:
         return self._held.popleft() if self._held else await self._receive()
 
-    def _plain(self, chunk: bytes, most: int) -> bytes:
-        try:
-            return self._unpacker.decompress(chunk, most) if self._unpacker else chunk
-        except zlib.error:  # an app that ignores the header may yet read it
-            self._unpacker = None
-            return chunk
+    def _text(self, body: bytes | bytearray) -> str:
+        if self._encoding in _PACKED:
+            room = min(_LEAST_ROOM + _MOST_GROWTH * len(body), MAX_HELD)
+            with suppress(zlib.error):  # an app that ignores the header may yet read it
+                body = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, room)
+        return body.decode(json.detect_encoding(bytes(body[:4])), "ignore").lstrip() if len(body) >= 4 else ""
 
-    async def _read(self, rest: bool) -> tuple[bytearray, bool]:
-        """The body so far, and whether it was cut short by its size."""
-        body, look_at, held = bytearray(), 4, 0
-        while max(held, len(body)) < MAX_HELD:
-            message = await self._receive()
-            self._held.append(message)
-            held += len(chunk := message.get("body", b"")) + 256  # a message takes room too
-            body += self._plain(chunk, MAX_HELD - len(body))
-            if not message.get("more_body"):
-                return body, len(body) >= MAX_HELD
-            if look_at <= len(body):
-                if _needs_no_more(body[:_EARLY], rest):
-                    return body, False
-                # Ever more rarely, so that a trickle costs little.
-                look_at = MAX_HELD if len(body) >= _EARLY else len(body) + len(body) // 8 + 1
-        return body, True
+    def _needs_no_more(self, beginning: bytearray) -> bool:
+        text = self._text(beginning)
+        is_upload = not self._at_endpoint and len(beginning) == _EARLY and not _ENVELOPE.search(text)
+        return is_upload or _is_no_json(text) or _document(text) is not None
 
-    async def asked(self, rest: bool, tenants: frozenset[str]) -> Asked:
+    async def _read(self) -> bytearray:
+        body = bytearray()
+        while not self._is_full(body):
+            self._held.append(message := await self._receive())
+            body += message.get("body", b"")
+            looks = len(self._held).bit_count() == 1  # ever more rarely, so that a trickle costs little
+            if not message.get("more_body") or (looks and self._needs_no_more(body[:_EARLY])):
+                break
+        return body
+
+    def _is_full(self, body: bytearray) -> bool:
+        return len(body) + 256 * len(self._held) >= MAX_HELD  # a message takes room too
+
+    def _may_be_a_call(self, body: bytearray, text: str) -> bool:
+        if not self._at_endpoint:
+            return not _is_no_json(text) and bool(_SENDS.search(text))
+        if self._foreign or self._encoding in _PACKED:
+            return True
+        return not _is_no_json(text) and (bool(text) or self._is_full(body))
+
+    async def asked(self, tenants: frozenset[str]) -> Asked:
         """With `tenants`, a call that names another tenant asks for nothing."""
-        body, cut = await self._read(rest)
+        body = await self._read()
         if self._held[-1]["type"] != "http.request":  # the caller has left
             return Asked([])
-        document, _ = _beginning(_text(body))
-        if cut and isinstance(document, dict) and _message(document.get("params")):
-            document.setdefault("method", SEND_METHODS[0])  # it is yet to come, and only a send holds a message
-        return _asked(document, rest, tenants)
+        text = self._text(body)
+        document = None if self._foreign else _document(text)
+        if document is None and self._may_be_a_call(body, text):
+            return Asked([set()], ids=None if self._rest else [], unreadable=True)
+        return _asked(document, self._rest, tenants)

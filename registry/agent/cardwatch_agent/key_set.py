@@ -1,5 +1,6 @@
 """Keeps the app's own keys in the key set that is served at their path. Push notifications are verified with them."""
 
+import base64
 import contextlib
 import hashlib
 import json
@@ -9,6 +10,7 @@ from cardwatch_agent.asgi import App, Receive, Scope, for_a_plain_answer, withou
 from cardwatch_agent.phases import Document
 
 MAX_KEY_SET = 1024 * 1024
+_PUBLIC_MEMBERS = {"EC": ("crv", "kty", "x", "y"), "OKP": ("crv", "kty", "x"), "RSA": ("e", "kty", "n")}
 
 
 async def _keys_of(app: App, scope: Scope, receive: Receive) -> Any:
@@ -26,13 +28,20 @@ async def _keys_of(app: App, scope: Scope, receive: Receive) -> Any:
     return json.loads(body)["keys"] if status == 200 else []
 
 
-def _identity(key: dict[str, Any]) -> list[Any]:
-    return [key.get(name) for name in ("kid", "x", "n")]
+def _thumbprint(key: dict[str, Any]) -> str:
+    """By RFC 7638."""
+    members = {name: key.get(name) for name in _PUBLIC_MEMBERS.get(key.get("kty", ""), ())}
+    digest = hashlib.sha256(json.dumps(members, separators=(",", ":")).encode()).digest()
+    return base64.urlsafe_b64encode(digest).decode().rstrip("=")
+
+
+def _identity(key: dict[str, Any]) -> tuple[Any, str]:
+    return key.get("kid"), _thumbprint(key)
 
 
 async def with_the_apps_keys(document: Document, app: App, scope: Scope, receive: Receive) -> Document:
     with contextlib.suppress(Exception):  # whatever the app does, the card's keys are served
-        if theirs := await _keys_of(app, scope, receive):
+        if theirs := [key for key in await _keys_of(app, scope, receive) if _thumbprint(key) not in document.revoked]:
             listed = list(map(_identity, theirs))
             ours = [key for key in json.loads(document.body)["keys"] if _identity(key) not in listed]
             body = json.dumps({"keys": theirs + ours}, separators=(",", ":")).encode()

@@ -19,6 +19,7 @@ class Document:
     etag: bytes
     headers: Headers
     key_set: bool = False
+    revoked: tuple[str, ...] = ()  # the thumbprints of keys that a key set must not hold
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,10 @@ class Admission:
         spellings = [f"{path}/" for path in paths]
         spared = any(each.startswith(self.spared) for each in spellings)
         inside = any(each.startswith(self.under) for each in spellings)
-        return not spared and (inside or any(f"{endpoint_of(path)}/" in self.at for path in paths))
+        return self.is_endpoint(paths) or (inside and not spared)
+
+    def is_endpoint(self, paths: Sequence[str]) -> bool:
+        return any(f"{endpoint_of(path)}/" in self.at for path in paths)
 
     def tenant_in(self, paths: Sequence[str]) -> str:
         """The tenant that a REST path names, as one step between an endpoint and the operation."""
@@ -92,7 +96,8 @@ def _document(stated: JsonObject) -> Document:
     etag = _header("etag", stated.get("etag"))
     headers = {name.lower(): value for name, value in member(stated, "headers", dict, {}).items()}
     others = [_header(name, value) for name, value in headers.items() if name not in _SET_HERE]
-    return Document(member(stated, "body", str).encode(), etag[1], others, member(stated, "key_set", bool, False))
+    key_set, revoked = member(stated, "key_set", bool, False), tuple(member(stated, "revoked", list, []))
+    return Document(member(stated, "body", str).encode(), etag[1], others, key_set, revoked)
 
 
 def _refusal(admission: JsonObject, kind: str) -> Refusal | None:

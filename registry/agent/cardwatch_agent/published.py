@@ -163,9 +163,10 @@ class Published:
         if tenant and tenant not in admission.tenants:
             asked = Asked([])
         elif scope["method"] == "POST":
-            body = HeldBody(receive, header(scope, b"content-encoding") or b"")
+            rest = path.lower().endswith(SEND_PATHS)
+            body = HeldBody(scope, receive, rest=rest, at_endpoint=admission.is_endpoint(paths))
             tenants = frozenset() if tenant else admission.tenants  # the path's tenant wins over the body's
-            asked, receive = await body.asked(path.lower().endswith(SEND_PATHS), tenants), body.receive
+            asked, receive = await body.asked(tenants), body.receive
         else:
             asked = Asked([], extended_card=scope["method"] == "GET" and path.endswith(CARD_PATHS))
         if asked.new_work and (refused := self._refusal(admission, asked)):
@@ -177,7 +178,7 @@ class Published:
 
     def _refusal(self, admission: Admission, asked: Asked) -> tuple[Refusal, float] | None:
         """Why the request is refused, and for how many seconds."""
-        named = any(skills & admission.skills for skills in asked.new_work)
+        named = asked.unreadable or any(skills & admission.skills for skills in asked.new_work)
         if refusal := admission.unavailable or (admission.withdrawn if named else None):
             left = refusal.until - self._replica.now()
             return refusal, refusal.retry_after if math.isinf(left) else left

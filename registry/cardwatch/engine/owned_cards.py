@@ -71,7 +71,7 @@ class _CardJobs:
         self._engine = engine
 
     def saw_replicas(self, tally: Tally) -> None:
-        if tally.replicas != self._tally.replicas or not tally.unverified:
+        if tally.replicas != self._tally.replicas:
             self._verify_after = _VERIFY_AGAIN
         self._tally = tally
         if tally.unverified:

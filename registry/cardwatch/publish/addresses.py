@@ -9,7 +9,7 @@ from cardwatch.publish.state import OwnedState
 from cardwatch.store import Store
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "[::1]")
-_MOST_HOSTS = 8
+_MOST_ENDPOINTS = 8
 
 
 def _engine_origins(listening: str) -> list[str]:
@@ -36,7 +36,7 @@ def agent_addresses(state: OwnedState, contract: Card) -> list[str]:
     if state.publishing.app:
         return [state.publishing.app]
     endpoints = [each.url for each in contract.endpoints if split(each.url).scheme in ("http", "https")]
-    return list({origin_of(url): url for url in reversed(endpoints)}.values())[:_MOST_HOSTS]
+    return list(dict.fromkeys(endpoints))[:_MOST_ENDPOINTS]
 
 
 def card_addresses(name: str, state: OwnedState, listen: str) -> list[str]:

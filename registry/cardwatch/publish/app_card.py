@@ -50,6 +50,11 @@ class AppCard:
         headers = {SOURCE_HEADER: NO_SECRET, "cache-control": "no-cache", "connection": "close"}
         return await self._fetcher.request("GET", url, self._access(url), headers=headers)
 
+    async def is_wrapped_at(self, url: str) -> bool:
+        """Whether `Published` answers there. It is asked without the secret."""
+        reply = await AppCard(self._fetcher, self._state, self._settings, None).ask(url)
+        return origin_of(reply.url) == origin_of(url) and bool(app_path_in(reply) or SERVED_HEADER in reply.headers)
+
     async def _read_at(self, url: str) -> Proposal:
         reply = await self.ask(url)
         reply.ensure_success()

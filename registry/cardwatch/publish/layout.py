@@ -46,27 +46,33 @@ def _as_the_app_sees(path: str, state: OwnedState) -> str:
     return "/".join(inside) + path.removeprefix(prefix) if state.app_path and _is_within(path, prefix) else path
 
 
-def mounted_below(state: OwnedState, others: Iterable[OwnedState]) -> list[str]:
-    """The base paths of our other agents that live inside this one's, as when one is at the root of the app."""
-    homes = (_home(each) for each in others if _home(each) and origin_of(_home(each)) == origin_of(_home(state)))
-    outside = _base(_path(_home(state)))
-    bases = {_base(_path(each)) for each in homes}
-    return sorted(_as_the_app_sees(each, state) for each in bases if each.startswith(f"{outside}/"))
+def _endpoint_paths(state: OwnedState, endpoints: Iterable[Endpoint]) -> set[str]:
+    ours = {origin_of(each) for each in (state.publishing.app, state.publishing.url) if each}
+    # The root of another host says nothing of this app's.
+    written = [_path(each.url) for each in endpoints if _path(each.url) or origin_of(each.url) in ours]
+    return {seen for path in written if _is_within(path, "") for seen in (path, _as_the_app_sees(path, state))}
+
+
+def shares_an_origin(state: OwnedState, other: OwnedState) -> bool:
+    return bool(_home(state) and _home(other)) and origin_of(_home(state)) == origin_of(_home(other))
+
+
+def places_of(other: OwnedState, endpoints: Iterable[Endpoint], state: OwnedState) -> set[str]:
+    """Another agent's endpoints in this one's app, and its base if that lies inside this one's."""
+    base = _base(_path(_home(other)))
+    below = {_as_the_app_sees(base, state)} if base.startswith(f"{_base(_path(_home(state)))}/") else set()
+    return below | _endpoint_paths(state, endpoints)
 
 
 def coverage(state: OwnedState, endpoints: Sequence[Endpoint], neighbours: Sequence[str]) -> JsonObject:
     """The requests that are this agent's, as `Published` is told them."""
-    ours = {origin_of(each) for each in (state.publishing.app, state.publishing.url) if each}
-    # The root of another host says nothing of this app's.
-    written = [_path(each.url) for each in endpoints if _path(each.url) or origin_of(each.url) in ours]
-    paths = {seen for path in written if _is_within(path, "") for seen in (path, _as_the_app_sees(path, state))}
+    paths = _endpoint_paths(state, endpoints)
     tenants = {each.tenant for each in endpoints}
-    # A card at its own endpoint has no base: what lies beside it is somebody else's.
+    # All below the root would take in every other agent of the app, as would the base of a card at its own endpoint.
     under = paths - {""} | (set() if card_path(state) in paths else {base_path(state) or "/"})
     return {
         "under": sorted(under),
-        # All below the root would take in every other agent of the app.
-        "at": sorted({"/", *(f"/{each}" for each in tenants)}) if "" in paths else [],
-        "except": [base for base in neighbours if not any(_is_within(path, base) for path in paths)],
+        "at": sorted({f"{path}/{tenant}" for path in paths for tenant in ("", *tenants)}),
+        "except": [each for each in neighbours if each and each not in paths],
         "tenants": [] if "" in tenants else sorted(tenants),
     }

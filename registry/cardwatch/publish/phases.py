@@ -45,7 +45,7 @@ class Phases:
     old_majors: list[Card]
     served: Mapping[str, bytes]
     afterwards: Mapping[str, bytes]  # what is served once a timed degrade has ended
-    neighbours: list[str]  # the base paths of other agents below this one's
+    neighbours: list[str]  # the paths of our other agents in the same app
 
     @property
     def shares_a_limit(self) -> bool:
@@ -63,8 +63,7 @@ class Phases:
             "body": body.decode(),
             "etag": document.etag.decode(),
             "headers": {name.decode(): value.decode() for name, value in document.full},
-            "key_set": path.endswith(KEYS_PATH),
-        }
+        } | ({"key_set": True, "revoked": self.state.revoked} if path.endswith(KEYS_PATH) else {})
 
     def _admission(self, degrade: Degrade, replicas: int) -> JsonObject:
         now, name = effective(self.contract, degrade), self.contract.name[:100] or self.name

@@ -231,6 +231,8 @@ class Publisher:
             self.keyring.load(name, older)  # with none of them to co-sign, this would be a revocation in disguise
         self.spare_foreign_keys(editing.state, {key.thumbprint})
         record = self.keyring.save(name, key, editing.now)
+        revoked = {*editing.state.revoked, *(each.thumbprint for each in editing.state.keys if revoke)}
+        editing.state.revoked = sorted(revoked - {key.thumbprint})
         older = [replace(each, signs_until=each.signs_until or until) for each in older]
         # Verifiers bound the signatures they try. The oldest key stays, since slow peers may know only that one.
         editing.state.keys = [record, *older[:-1][:2], *older[-1:]]

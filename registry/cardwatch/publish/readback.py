@@ -60,7 +60,7 @@ def _at_public_address(state: OwnedState, sighting: Sighting) -> tuple[str, Note
         return WAITING, Note(f"{url} serves a card that we did not publish")
     if sighting.digest != state.recent_digests[-1]:
         return WAITING, Note(f"{url} serves an earlier card of ours")
-    return LIVE, Note(f"{url}; peers cannot verify it until {KEYS_PATH} is served too" if sighting.keyless else url)
+    return LIVE, Note(f"{url}; peers cannot verify it until {KEYS_PATH} serves its key" if sighting.keyless else url)
 
 
 def _verdict(name: str, state: OwnedState, engine: str, sighting: Sighting | None) -> tuple[str, Note]:

@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from cardwatch.cards.document import JsonObject, write_json
+from cardwatch.cards.model import Card
 from cardwatch.cards.urls import as_ip
 from cardwatch.errors import StoreError
 from cardwatch.publish.endpoint import Receive, Scope, Send
 from cardwatch.publish.enforcement import Tally, load_tallies, save_tallies, stamp_of
-from cardwatch.publish.layout import mounted_below
+from cardwatch.publish.layout import places_of, shares_an_origin
 from cardwatch.publish.phases import Phases
 from cardwatch.publish.state import OwnedState
 from cardwatch.store import Store
@@ -158,16 +159,24 @@ class Replicas:
     def are_waiting(self) -> bool:
         return bool(self._held)
 
+    def _contracts(self, name: str) -> list[Card]:
+        """The current one, and then the old majors. None if the card has just been removed."""
+        state, agent = self._states[name], self._store.agents.find(name)
+        revisions = state.contracts[-1], *(each.revision for each in state.old_majors.values())
+        return [found.card for each in revisions if agent and (found := self._store.revisions.load(agent.id, each))]
+
     def _phases(self, name: str) -> Phases:
         store, state = self._store, self._states[name]
-        agent_id = store.agents.get(name).id
-        revisions = state.contracts[-1], *(each.revision for each in state.old_majors.values())
-        contract, *old = (found.card for each in revisions if (found := store.revisions.load(agent_id, each)))
-        served, afterwards = store.owned.served(name), store.owned.served_afterwards(agent_id)
+        served, afterwards = store.owned.served(name), store.owned.served_afterwards(store.agents.get(name).id)
+        contract, *old = self._contracts(name)
         return Phases(name, state, contract, old, served, afterwards, self._neighbours(state))
 
     def _neighbours(self, state: OwnedState) -> list[str]:
-        return mounted_below(state, self._states.values()) if state.degrades else []
+        places: set[str] = set()
+        for name, other in self._states.items() if state.degrades else ():
+            if other is not state and shares_an_origin(state, other):
+                places |= places_of(other, (each for card in self._contracts(name) for each in card.endpoints), state)
+        return sorted(places)
 
     def _card(self, name: str) -> _Followed | None:
         if name in self._states and name not in self._cards:

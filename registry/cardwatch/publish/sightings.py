@@ -47,17 +47,28 @@ async def _fetch(fetcher: Fetcher, url: str) -> Json:
 async def _finds_keys(fetcher: Fetcher, state: OwnedState) -> bool:
     from cardwatch.trust.jws import read_key_set
 
-    kids = {key.kid for key in state.keys}
     for url in dict.fromkeys((keys_url(state), origin_of(state.public_url) + KEYS_PATH)):
         with suppress(CardwatchError):
-            if kids & {key.kid for key in read_key_set(await _fetch(fetcher, url))}:
+            # Most verifiers take the first key with an id, which may be one of the app's own.
+            first = {key.kid: key.thumbprint for key in reversed(read_key_set(await _fetch(fetcher, url)))}
+            if any(first.get(key.kid) == key.thumbprint for key in state.keys):
                 return True
     return False
 
 
-async def at_public_address(fetcher: Fetcher, state: OwnedState, access: Access) -> Sighting:
-    """Through any cache on the way, as a caller would. Only then is a `Published` there asked what path it saw."""
+async def at_public_address(fetcher: Fetcher, state: OwnedState, access: Access, more_looks: int) -> Sighting:
+    """Through any cache on the way, as a caller would. Only then is a `Published` there asked what path it saw.
+
+    The current card is looked for again, in case another replica serves another.
+    """
     sighting = await _look(fetcher, state, access, {})
+    for _ in range(more_looks if sighting.digest == state.recent_digests[-1] else 0):
+        again = await _look(fetcher, state, access, {"connection": "close"})  # a kept one leads to the same replica
+        if again.digest != sighting.digest:
+            sighting = again if again.digest or again.absent else sighting
+            break
+    if state.keys and sighting.digest == state.recent_digests[-1]:
+        sighting = replace(sighting, keyless=not await _finds_keys(fetcher, state))
     settled = sighting.ours or (state.publishing.to and sighting.digest == state.recent_digests[-1])
     if settled or not (sighting.digest or sighting.absent):
         return sighting
@@ -82,7 +93,5 @@ async def _look(fetcher: Fetcher, state: OwnedState, access: Access, headers: di
             absent=isinstance(error, FetchError) and error.gone,
             app_path=app_path,
         )
-    is_current = digest == state.recent_digests[-1]
-    keyless = bool(state.keys) and is_current and not await _finds_keys(fetcher, state)
     ours = SERVED_HEADER in reply.headers or is_our_rendering(document, state)
-    return Sighting(digest, keyless=keyless, ours=ours, app_path=app_path)
+    return Sighting(digest, ours=ours, app_path=app_path)

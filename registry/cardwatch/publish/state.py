@@ -138,6 +138,7 @@ class OwnedState:
     old_majors: dict[str, OldMajor] = field(default_factory=dict)  # by path, such as v1
     degrades: dict[str, Degrade] = field(default_factory=dict)  # by PERSON or PROBE
     keys: list[KeyRecord] = field(default_factory=list)  # newest first
+    revoked: list[str] = field(default_factory=list)  # thumbprints; the agent's own key set may still list them
     drop_foreign_signature: bool = False
     held_source: str = ""  # digest of the file's contract at the last rollback; it is not published by itself
     draft: str = ""  # one line on how the file differs from the contract

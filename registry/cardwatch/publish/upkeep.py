@@ -23,8 +23,13 @@ from cardwatch.publish.timers import run_card_timers
 from cardwatch.system.threads import in_daemon_thread
 
 _DRAFTS_AT_ONCE = 8
-_MOST_TRIES_TO_VERIFY = 32
+_MOST_TRIES = 32
 _SECONDS_FOR_REPLICAS = 1.5
+
+
+def _tries_to_reach_all(replicas: int) -> int:
+    """A load balancer picks the replica, so it takes several requests."""
+    return min(2 * replicas, _MOST_TRIES)
 
 
 class Upkeep:
@@ -37,12 +42,15 @@ class Upkeep:
         return AppCard(self._fetcher, state, settings, self._publisher.keyring.source_secret(name))
 
     async def verify_replicas(self, name: str, tally: Tally) -> None:
-        """Send the secret to where the agent is. A load balancer picks the replica, so it takes several requests."""
+        """Send the secret to where the agent is."""
 
         async def tell(url: str) -> None:
+            app = self._app(name, state)
             with suppress(CardwatchError):  # the replicas stay unverified, which is shown
-                for _ in range(min(2 * (tally.replicas + tally.unverified), _MOST_TRIES_TO_VERIFY)):
-                    await self._app(name, state).ask(url)
+                # An endpoint in a file may be a partner's or a vendor's, and anyone can set this off with a claim.
+                if state.publishing.app or await app.is_wrapped_at(url):
+                    for _ in range(_tries_to_reach_all(tally.replicas + tally.unverified)):
+                        await app.ask(url)
 
         await asyncio.to_thread(self._publisher.renew_source_secret, name)
         agent, state = await asyncio.to_thread(self._publisher.load, name)
@@ -101,7 +109,9 @@ class Upkeep:
         """`engine` is the address of an engine that serves the card."""
         await asyncio.to_thread(self._publisher.write_targets, name)
         agent, state = await asyncio.to_thread(self._publisher.load, name)
-        sighting = await at_public_address(self._fetcher, state, agent.settings.access) if state.public_url else None
+        tries = _tries_to_reach_all(load_tallies(self._publisher.store).get(name, Tally()).replicas)
+        access = agent.settings.access
+        sighting = await at_public_address(self._fetcher, state, access, tries) if state.public_url else None
         if sighting and sighting.app_path and not state.publishing.app:
             await asyncio.to_thread(note_app_path, self._publisher, name, sighting.app_path)
         return await asyncio.to_thread(
