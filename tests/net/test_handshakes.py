@@ -6,20 +6,23 @@ import socket
 import ssl
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from cardwatch.cards.digests import digest_of
 from cardwatch.net import connections, slots
 from cardwatch.net.access import Access
+from cardwatch.net.bodies import finish
 from cardwatch.net.failures import FetchError
 from cardwatch.store.settings import Settings
 from cardwatch.system.loop import run
 from cardwatch.times import DAY
 from tests.support.cards import card_v1
-from tests.support.certificates import LOOPBACK, issue, key_usage, presenting
+from tests.support.certificates import LOOPBACK, PEM, issue, key_usage, presenting
 from tests.support.network import act_as_proxy, pretending
 from tests.support.servers import Page
 
@@ -62,6 +65,16 @@ def plain(**options):
     return presenting(leaf(**options)), ROOT
 
 
+def since_the_year_1():
+    root = issue("root", ca=True, key=ed25519.Ed25519PrivateKey.generate())
+    made, key = leaf(root, since=36500 * DAY, until=36501 * DAY)
+    signed = made.tbs_certificate_bytes
+    edited = signed.replace(f"{made.not_valid_before_utc:%Y%m%d%H%M%S}".encode(), b"00010101000000")
+    whole = made.public_bytes(serialization.Encoding.DER)
+    pem = ssl.DER_cert_to_PEM_cert(whole.replace(signed, edited).replace(made.signature, root.key.sign(edited)))
+    return presenting(SimpleNamespace(pem=pem.encode(), key=key)), root
+
+
 MIDDLE = issue("middle", ROOT, ca=True)
 ELSEWHERE = x509.NameConstraints([x509.DNSName("other.test")], None)
 SERVERS = {
@@ -75,6 +88,7 @@ SERVERS = {
     "common name only": lambda: plain(names=()),
     "expired": lambda: plain(until=-60),
     "not yet valid": lambda: plain(since=DAY),
+    "valid since the year 1": since_the_year_1,
     "for clients only": lambda: plain(extensions=[x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.CLIENT_AUTH])]),
     "unknown critical extension": lambda: plain(
         extensions=[x509.UnrecognizedExtension(x509.ObjectIdentifier("1.2.3.4"), b"\x05\x00")]
@@ -233,6 +247,70 @@ async def test_a_firewall_that_cannot_bear_the_first_greeting(serve, libraries, 
     assert libraries == ["rustls", "openssl"]
 
 
+async def test_a_very_long_certificate_is_read_within_a_short_time_limit(serve):
+    site, url = serve(*plain(names=OURS + [x509.DNSName(f"customer-{n}.agents.harbour.test") for n in range(900)]))
+    async with knowing(site, url) as fetcher:
+        assert (await fetcher.get(url, Access(timeout=2))).body == b"{}"
+
+
+async def test_a_filter_that_turns_away_rustls_is_asked_with_openssl(serve, libraries):
+    site, url = serve(*plain())
+    site.pages["/"] = lambda *_: Page(b"{}", 403 if libraries[-1] == "rustls" else 200, {"Connection": "close"})
+    async with knowing(site, url) as fetcher:
+        assert [(await fetcher.get(url)).body for _ in range(2)] == [b"{}"] * 2
+    assert libraries == ["rustls", "openssl", "openssl"]
+
+
+def as_client(url, folder, certificate):
+    key = certificate.key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    (folder / "client.pem").write_bytes(certificate.pem + key)
+    (folder / "ca.pem").write_bytes(MIDDLE.pem)
+    return Access(origin=url.rstrip("/"), ca=str(folder / "ca.pem"), cert=str(folder / "client.pem"))
+
+
+def asking_for_a_certificate():
+    context = presenting(leaf())
+    context.load_verify_locations(cadata=ROOT.pem.decode())
+    context.verify_mode = ssl.CERT_OPTIONAL
+    return context
+
+
+async def test_a_client_certificate_is_always_presented_by_openssl_which_completes_its_chain(
+    serve, libraries, tmp_path
+):
+    site, url = serve(asking_for_a_certificate())
+    site.pages["/"] = lambda _, handler: Page(str(handler.connection.getpeercert()["subject"]).encode())
+    async with knowing(site, url) as fetcher:
+        assert b"planner" in (await fetcher.get(url, as_client(url, tmp_path, issue("planner", MIDDLE)))).body
+    assert libraries == ["openssl"]
+
+
+async def test_a_proxy_is_not_shown_the_client_certificate(serve, make_site, monkeypatch, tmp_path):
+    site, url = serve(asking_for_a_certificate())
+    proxy = act_as_proxy(make_site(tls=asking_for_a_certificate()), site)
+    monkeypatch.setenv("HTTPS_PROXY", proxy.url)
+    async with pretending(NAMES) as fetcher:
+        await fetcher.get(url, as_client(url, tmp_path, issue("planner", ROOT)))
+        assert [bool(each.connections[0].getpeercert()) for each in (proxy, site)] == [False, True]
+
+
+def test_a_large_body_is_whole_though_the_server_closed_before_it_was_read(serve, monkeypatch):
+    site, url = serve(*plain())
+    site.put(body := os.urandom(790_000), "/", headers={"Connection": "close"})
+
+    async def late(*arguments, **options):
+        await asyncio.sleep(0.2)
+        return await finish(*arguments, **options)
+
+    monkeypatch.setattr("cardwatch.net.fetch.finish", late)
+
+    async def fetch():
+        async with pretending(NAMES) as fetcher:
+            return (await fetcher.get(url)).body
+
+    assert run(fetch()) == body
+
+
 @pytest.mark.parametrize("length_given", [True, False])
 def test_a_large_body_arrives_whole_on_the_engines_loop(serve, libraries, length_given):
     site, url = serve(*plain())
@@ -272,6 +350,15 @@ async def test_a_kept_connection_does_not_hide_a_replaced_certificate_for_long(s
             await fetcher.get(url)
 
 
+async def test_a_kept_connection_does_not_hide_an_overdue_renewal(serve, monkeypatch):
+    monkeypatch.setattr(connections, "_TRUST_IF_OVERDUE", 0)
+    site, url = serve(*plain(until=DAY))
+    async with pretending(NAMES) as fetcher:
+        await fetcher.get(url)
+        site.tls = presenting(leaf())
+        assert (await fetcher.get(url)).certificate.expires > time.time() + 2 * DAY
+
+
 @pytest.mark.parametrize("ending", ["leaf", "root"])
 async def test_a_certificate_that_expires_while_we_watch(serve, monkeypatch, ending):
     root = issue("root", ca=True, until=2 if ending == "root" else DAY)
@@ -281,7 +368,7 @@ async def test_a_certificate_that_expires_while_we_watch(serve, monkeypatch, end
     async with knowing(site, url) as fetcher:
         await fetcher.get(url)
         await asyncio.sleep(3.05 - time.time() % 1)
-        with pytest.raises(FetchError, match="certificate has expired"):
+        with pytest.raises(FetchError, match=r"certificate has expired$"):
             await fetcher.get(url)
 
 

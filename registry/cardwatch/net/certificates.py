@@ -38,7 +38,11 @@ def roots_of(vetted: tuple[str, ...]) -> frozenset[str]:
 
 @lru_cache(maxsize=LARGEST_FLEET)
 def certificate_of(digest: str, not_before: str, not_after: str) -> Certificate:
-    since, until = ssl.cert_time_to_seconds(not_before), ssl.cert_time_to_seconds(not_after)
+    until = ssl.cert_time_to_seconds(not_after)
+    try:
+        since = ssl.cert_time_to_seconds(not_before)
+    except ValueError:  # Go writes the year 1 if it is given none
+        since = 0
     return Certificate(until - min(_LONGEST_NOTICE, (until - since) * _LAST_PART_OF_ITS_LIFE), until, digest)
 
 

@@ -20,10 +20,12 @@ from cardwatch.net.policy import Reach
 from cardwatch.net.tls import RustlsObject, Tls
 
 SILENCE = 2.0
-"""How long a kept connection may say nothing before a fresh one is tried beside it. A handshake has twice as long."""
+"""How long a kept connection may say nothing before a fresh one is tried beside it. rustls has up to twice as long."""
 
 LONGEST_TRUST = 300.0
 """How long one handshake vouches for a kept connection, since the certificate may have been replaced."""
+
+_TRUST_IF_OVERDUE = 1.0  # or old and new connections would disagree for minutes on whether it has been renewed
 
 
 class Sent(NamedTuple):
@@ -43,8 +45,10 @@ class History:
 
     def is_too_old(self, *, proxied: bool) -> bool:
         age = time.monotonic() - self.opened_at
-        if self.certificate and (age >= LONGEST_TRUST or time.time() >= self.certificate.expires):
-            return True
+        if self.certificate:
+            overdue = time.time() >= self.certificate.overdue_from
+            if age >= (_TRUST_IF_OVERDUE if overdue else LONGEST_TRUST):
+                return True
         return proxied and age >= UNKNOWN_TTL  # only the proxy knows where its tunnel ends
 
 
@@ -56,12 +60,14 @@ class Sending:
         transport: httpx.AsyncBaseTransport,
         request: httpx.Request,
         limit: Reach,
+        time_limit: float,
         *,
         repeatable: bool,
         vetted: tuple[str, ...],  # the certificates that rustls may accept
         fresh: bool = False,
     ) -> None:
-        self._transport, self._request, self.limit, self._repeatable = transport, request, limit, repeatable
+        self._transport, self.request, self.limit, self._repeatable = transport, request, limit, repeatable
+        self._time_limit = time_limit
         self._vetted, self.fresh = vetted if repeatable else (), fresh
         self.started = time.monotonic()
         self.shortage: FetchError | None = None
@@ -87,14 +93,15 @@ class Sending:
 
     async def _send(self) -> Sent:
         try:
-            response = await self._transport.handle_async_request(self._request)
+            response = await self._transport.handle_async_request(self.request)
         except (httpx.TransportError, aiohttp.ClientError, OSError, ValueError):
             if self._on_kept or self._on_rustls:
                 return await self._afresh()
             if self.shortage:
                 raise self.shortage from None
             raise
-        if self._on_kept and response.status_code == httpx.codes.REQUEST_TIMEOUT:  # sent as it closed an idle one
+        # A 408 is sent as an idle connection is closed, and a filter against bots may know rustls by its greeting.
+        if (self._on_kept and response.status_code == 408) or (self._on_rustls and response.status_code == 403):
             await response.aclose()
             return await self._afresh()
         assert self._history
@@ -105,7 +112,7 @@ class Sending:
         self._stop_timer()
         vetted = () if self._on_rustls else self._vetted
         again = Sending(
-            self._transport, self._request, self.limit, repeatable=self._repeatable, vetted=vetted, fresh=True
+            self._transport, self.request, self.limit, self._time_limit, repeatable=True, vetted=vetted, fresh=True
         )
         again._needed_openssl = self._on_rustls or self._needed_openssl
         return await again.run()
@@ -123,7 +130,8 @@ class Sending:
         if not (self._vetted and (context := tls.rustls(roots_of(self._vetted)))):
             return tls.openssl.wrap_bio(*buffers, **options)
         self._on_rustls = True
-        self._try_second_after(2 * SILENCE)  # some firewalls drop a greeting that is as long as rustls's
+        # Some firewalls drop a greeting that is as long as rustls's, and it stalls on a very long certificate.
+        self._try_second_after(min(2 * SILENCE, self._time_limit / 2))
         return RustlsObject(context, *buffers, **options)
 
     def vetted_digest(self, connection: Any) -> str:

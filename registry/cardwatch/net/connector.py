@@ -86,9 +86,15 @@ class EitherContext(ssl.SSLContext):
     """Lets each request choose the library for its handshake."""
 
     tls: Tls
+    for_proxy: Tls  # without the client certificate, which is for the peer alone
+    proxy_host = ""
 
     def wrap_bio(self, *buffers: Any, **options: Any) -> Any:
-        return SENDING.get().begin_handshake(self.tls, *buffers, **options)
+        sending = SENDING.get()
+        if self.proxy_host and options["server_hostname"] == self.proxy_host != sending.request.url.host:
+            self.for_proxy.load_if_changed()
+            return self.for_proxy.openssl.wrap_bio(*buffers, **options)
+        return sending.begin_handshake(self.tls, *buffers, **options)
 
 
 def _begin_history(transport: asyncio.Transport | None, *, secure: bool) -> History:

@@ -277,10 +277,8 @@ class Fetcher:
             stream = httpx.ByteStream(hop.body)
             request = httpx.Request(hop.method, _parse_url(hop.url), headers=hop.headers, stream=stream)
             request.read()
-            vetted = self._vetted.for_rustls(route.origin)
-            sent = await Sending(
-                transport, request, limit, repeatable=job.is_read or job.for_token, vetted=vetted
-            ).run()
+            repeatable, vetted = job.is_read or job.for_token, self._vetted.for_rustls(route.origin)
+            sent = await Sending(transport, request, limit, job.time_limit, repeatable=repeatable, vetted=vetted).run()
             self._learn_from(sent, job, route)
             if not await _refused(job, usable, hop, sent.response, may_repeat=not last_try):
                 break

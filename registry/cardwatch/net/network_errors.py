@@ -22,6 +22,7 @@ NETWORK_ERRORS = (
     ValueError,
 )
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
+_WHOEVER_ISSUED_IT = (9, 10, 62, 64)  # not yet valid, expired, for another name, for another IP address
 _GIVE_CA = Give("ca", "FILE", "for a private CA")
 _GIVE_CERT = Give("cert", "FILE", "if it wants a certificate")
 
@@ -36,7 +37,8 @@ def explain(error: BaseException, route: Route) -> FetchError:
         if isinstance(cause, aiohttp.ClientSSLError) and cause.__cause__:
             cause = cause.__cause__
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return FetchError(f"certificate error: {cause.verify_message}", steps=(_GIVE_CA,))
+            steps = () if cause.verify_code in _WHOEVER_ISSUED_IT else (_GIVE_CA,)
+            return FetchError(f"certificate error: {cause.verify_message}", steps=steps)
         if isinstance(cause, ssl.SSLError):
             if cause.reason in _NOT_TLS:
                 return FetchError(f"TLS failed ({cause.reason}); it may speak plain http; try http://", no_tls=True)

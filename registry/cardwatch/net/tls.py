@@ -75,6 +75,8 @@ class Tls:
 
     def rustls(self, roots: frozenset[str]) -> rtls.SSLContext | None:
         """Trusting only the roots with these digests, since it copies them all for each connection."""
+        if self._cert:  # only OpenSSL completes its chain, and a server may answer differently without saying why
+            return None
         context, until = self._rustls.get(roots, (None, 0.0))
         if time.time() >= until:
             context, _ = self._rustls[roots] = self._for_rustls(roots)
@@ -88,8 +90,6 @@ class Tls:
                 if digest_of(root) in roots and (end := ssl.cert_time_to_seconds(str(facts["notAfter"]))) > time.time():
                     context.load_verify_locations(cadata=root)
                     ends.append(end)
-            if self._cert:
-                context.load_cert_chain(self._cert, self._key or None)
             if ends:
                 return context, min(ends)
         return None, time.time() + _LOOK_AGAIN

@@ -10,6 +10,7 @@ import aiohttp
 import httpx
 from httpx_aiohttp import AiohttpTransport
 
+from cardwatch.cards.document import MAX_BYTES
 from cardwatch.net.access import Access
 from cardwatch.net.address_book import AddressBook
 from cardwatch.net.connector import Connector, EitherContext
@@ -61,6 +62,8 @@ class Transports:
         if route.secure or route.proxy.startswith("https:"):
             cas = tuple(filter(None, (self._ca, access.ca)))
             tls = context.tls = shared_tls(self._roots, cas, access.cert, access.key)
+            if proxy:
+                context.proxy_host, context.for_proxy = proxy.url.host, shared_tls(self._roots, cas, "", "")
         # We close what we do not keep: a server is free to ignore `Connection: close`.
         lifetime: dict[str, Any] = {"keepalive_timeout": KEEP_ALIVE} if keep else {"force_close": True}
         session = aiohttp.ClientSession(
@@ -69,6 +72,7 @@ class Transports:
             max_field_size=_LONGEST_HEADER,
             max_headers=_MOST_HEADERS,
             response_class=_Response,
+            read_bufsize=MAX_BYTES,  # uvloop drops the rest of a reply if the server closes while reading is paused
         )
         return AiohttpTransport(context, client=session, proxy=proxy), tls
 
