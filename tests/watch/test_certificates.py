@@ -1,3 +1,4 @@
+import random
 import time
 
 import pytest
@@ -90,3 +91,41 @@ def test_a_certificate_that_many_share_is_one_alert(registry, site, sent):
     site.tls = living(0, 90 * DAY)
     registry.peers.poll()
     assert (registry.alerts.inbox(), [each["event"] for each in sent()]) == ([], ["alert", "recovery"])
+
+
+@pytest.mark.parametrize("other_ends", [6 * DAY, 90 * DAY])
+def test_many_peers_on_servers_that_take_turns_do_not_flood(registry, site, sent, other_ends):
+    names = [f"p{number}" for number in range(6)]
+    for name in names:
+        registry.peers.enrol(parse_address(site.put(card_v1(), f"/{name}.json")), name, Settings(), due=0)
+        registry.needs.declare(Need("planner", name))
+    servers, chance = [living(-85 * DAY, 5 * DAY), living(-85 * DAY, other_ends)], random.Random(1)
+    for _ in range(12):
+        for name in names:
+            site.tls = chance.choice(servers)
+            registry.peers.poll([name])
+    assert len(sent()) <= 15
+    assert registry.alerts.inbox()
+
+
+def test_paused_peers_do_not_make_an_incident(registry, peer, site, home):
+    for number in range(4):
+        registry.peers.add(site.put(card_v1(), f"/{number}.json"), f"p{number}", Settings())
+    registry.peers.pause([f"p{number}" for number in range(4)])
+    peer.start(card_v1())
+    with Registry(home, clock=lambda: time.time() + 75 * DAY) as later:
+        later.peers.poll()
+    assert [alert.agent for alert in peer.alerts] == [peer.name]
+
+
+def test_the_certificate_of_a_probed_endpoint_counts_too(peer, make_site):
+    endpoint = make_site(tls=living(-85 * DAY, 5 * DAY))
+    url = endpoint.put({"jsonrpc": "2.0", "id": "cardwatch", "error": {"code": -32001}}, "/rpc")
+    interface = {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+    assert peer.start(card_v1(supportedInterfaces=[interface]), probe=True).poll() == WARNED
+    assert peer.alerts[0].change.summary.startswith("the endpoint's TLS certificate expires")
+    endpoint.tls = living(-85 * DAY, -MINUTE)
+    assert peer.poll(3) == [*WARNED, "endpoint-down"]
+    endpoint.tls = living(0, 90 * DAY)
+    assert peer.poll() == []
+    assert peer.agent.certificate_expires == pytest.approx(time.time() + 80 * DAY, abs=60)

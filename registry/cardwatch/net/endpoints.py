@@ -57,16 +57,19 @@ class EndpointReader:
     def __init__(self, fetcher: Fetcher, contact: Contact, access: Access, limit: Reach) -> None:
         self._fetcher, self._contact, self._limit = fetcher, contact, limit
         self._access = replace(access, a2a_version=contact.version)
+        self.last: Reply | None = None
 
     async def _rpc(self, methods: tuple[str, str], params: JsonObject) -> Reply:
         request = self._contact.rpc("cardwatch", methods, params)
         headers, body = _HEADERS | {"content-type": "application/json"}, json.dumps(request).encode()
-        return await self._fetcher.request(
+        self.last = await self._fetcher.request(
             "POST", self._contact.url, self._access, self._limit, headers=headers, body=body, is_read=True
         )
+        return self.last
 
     async def _get(self, url: str) -> Reply:
-        return await self._fetcher.request("GET", url, self._access, self._limit, headers=_HEADERS, enough=_never)
+        self.last = await self._fetcher.request("GET", url, self._access, self._limit, headers=_HEADERS, enough=_never)
+        return self.last
 
     async def extended_card(self) -> bytes:
         """The body of the reply. Raises FetchError if it is a refusal."""

@@ -42,6 +42,10 @@ class Reply:
     redirects: tuple[str, ...]  # the URLs that led here
     certificate: Certificate | None = None
 
+    @property
+    def overdue_certificate(self) -> Certificate | None:
+        return self.certificate if self.certificate and self.received_at >= self.certificate.overdue_from else None
+
     def __post_init__(self) -> None:
         if self.credentials.headers or self.credentials.query:
             self.body = Body(self.credentials.without_tokens(self.body))

@@ -14,7 +14,7 @@ _SOON_DOWN = f"""{_FAILING} BETWEEN ?2 AND ?3 AND NOT instr(problem, ?4) AND NOT
 )"""
 _WITHOUT_TOKEN = f"{_FAILING} IS NOT NULL AND instr(problem, ?2)"
 _SAME_CERTIFICATE = f"""SELECT agent_id FROM polls
-    WHERE certificate = (SELECT certificate FROM polls WHERE agent_id IN ({_MEMBERS}))"""
+    WHERE +due IS NOT NULL AND certificate = (SELECT certificate FROM polls WHERE agent_id IN ({_MEMBERS}))"""
 _EXTENT = f"""WITH down AS MATERIALIZED (
         SELECT id, name, settings FROM agents WHERE id IN ({_MEMBERS} UNION ALL {{others}})
     ) SELECT
@@ -44,8 +44,8 @@ class Incidents(Table):
         return int(self._db.value(sql, moment - window, moment + window, NO_TOKEN, most))
 
     def sharing_certificate(self, digest: str, most: int) -> int:
-        """How many peers had this certificate at their last poll, up to `most`."""
-        sql = "SELECT count(*) FROM (SELECT 1 FROM polls WHERE certificate = ? LIMIT ?)"
+        """How many unpaused peers had this certificate at their last poll, up to `most`."""
+        sql = "SELECT count(*) FROM (SELECT 1 FROM polls WHERE certificate = ? AND +due IS NOT NULL LIMIT ?)"
         return int(self._db.value(sql, digest, most))
 
     def gather_earlier(self, incident_id: int, rule: str, digest: str) -> None:

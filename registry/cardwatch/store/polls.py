@@ -47,8 +47,8 @@ class Target(NamedTuple):
     probe_failures: int
     approved: int | None
     copy_age: int
-    certificate: str  # the digest of the one that the last card came with
-    certificate_overdue: int
+    certificate: str  # the digest of the one that the last card came with, or of its endpoint's if that is overdue
+    certificate_overdue: int  # whose it is, if it is overdue for renewal
 
 
 class PollHistory(NamedTuple):

@@ -24,7 +24,7 @@ from cardwatch.store.polls import UNSEEN, Target
 from cardwatch.store.settings import load_settings
 from cardwatch.watch.pacing import POLLS_UNTIL_DOWN, UNCONDITIONAL_EVERY
 from cardwatch.watch.resources import CardLinks, SharedResources
-from cardwatch.watch.results import Answer, Fetched, Position, Unchanged
+from cardwatch.watch.results import Answer, Fetched, Overdue, Position, Unchanged
 
 Extend = Callable[[Snapshot, Reach], Awaitable[Snapshot]]
 
@@ -63,7 +63,7 @@ class CardSource:
     async def fetch(self, found: Found | None, *, even_if_unchanged: bool) -> Unchanged | Fetched:
         """`found` stands in for the request. Raises FetchError if there is no card."""
         target = self._target
-        if target.certificate and target.url:
+        if target.certificate and target.url and target.certificate_overdue != Overdue.ENDPOINT:
             self._fetcher.recall_certificate(target.url, target.certificate)
         if not found and not target.url:
             found = await discover(
@@ -183,5 +183,5 @@ class CardSource:
             etag, modified = self._target.etag, self._target.modified
         else:
             etag, modified = reply.validator("etag"), reply.validator("last-modified")
-        overdue = reply.certificate is not None and reply.received_at >= reply.certificate.overdue_from
+        overdue = Overdue.CARD if reply.overdue_certificate else Overdue.NONE
         return Answer(milliseconds, etag, modified, link_problems, age, reply.certificate, overdue)

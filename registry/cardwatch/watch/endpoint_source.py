@@ -78,9 +78,11 @@ class EndpointSource:
         self._public: Snapshot | None = None  # the card, if this poll had to read it
         self._extended: Extended | None = None
         self.extended_failure: FetchError | None = None
+        self.reader: EndpointReader | None = None  # the last that was used
 
     def _reader(self, contact: Contact) -> EndpointReader:
-        return EndpointReader(self._fetcher, contact, self._settings.access_at(contact.origin), self._limit)
+        self.reader = EndpointReader(self._fetcher, contact, self._settings.access_at(contact.origin), self._limit)
+        return self.reader
 
     def _with_credentials(self, contacts: list[Contact]) -> list[Contact]:
         return [each for each in contacts if self._settings.has_credentials(each.origin)]

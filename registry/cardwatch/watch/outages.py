@@ -25,6 +25,7 @@ from cardwatch.times import iso
 from cardwatch.watch.alert_writer import AlertWriter
 from cardwatch.watch.flapping import CALM_INTERVALS
 from cardwatch.watch.pacing import JITTER
+from cardwatch.watch.results import Overdue
 
 CREDENTIAL_FAILED = "credential-failed"
 CERTIFICATE_EXPIRING = "certificate-expiring"
@@ -43,9 +44,9 @@ def _shared_cause(incident: Alert) -> str:
     return str(incident.notes.get("shared", ""))
 
 
-def _warning(certificate: Certificate) -> Change:
-    end = iso(certificate.expires)
-    summary = f"the TLS certificate expires at {end}, and has not been renewed"
+def _warning(certificate: Certificate, overdue: Overdue) -> Change:
+    end, whose = iso(certificate.expires), "endpoint's " if overdue == Overdue.ENDPOINT else ""
+    summary = f"the {whose}TLS certificate expires at {end}, and has not been renewed"
     return replace(change(CERTIFICATE_EXPIRING, "", summary), after=end)
 
 
@@ -111,28 +112,41 @@ class Outages:
         incident.notes["cause"] = problem
         writer.report(found[0], incident_id=incident.id)
 
-    def expiring(self, writer: AlertWriter, agent: Agent, certificate: Certificate | None) -> None:
-        """The peer's certificate is overdue for renewal, or with None no longer is."""
-        found = self._policy.then(agent.settings.policy).alerting([_warning(certificate)] if certificate else [])
-        known = self._store.alerts.find(agent.id, found[0]) if found else None
-        if known and known.closed_at is None and not known.undone and known.change == found[0]:
-            return
-        self._release(writer, CERTIFICATE_EXPIRING)
+    def expiring(self, writer: AlertWriter, agent: Agent, certificate: Certificate | None, overdue: Overdue) -> None:
+        """A certificate is overdue for renewal, or none is any longer. A peer's servers may each have their own."""
+        warnings = [_warning(certificate, overdue)] if certificate and overdue else []
+        found = self._policy.then(agent.settings.policy).alerting(warnings)
         if not (found and certificate):
+            self._release(writer, CERTIFICATE_EXPIRING)
             return
-        incidents, incident_id, digest = Incidents(self._store.database), None, certificate.digest
-        if incidents.sharing_certificate(digest, PEERS_IN_AN_INCIDENT) >= PEERS_IN_AN_INCIDENT:
-            shared = f"the certificate {digest[:16]}"
-            is_new = shared not in self._incidents
-            incident_id = self._join(self._now, agent, known, found[0], shared).id
-            if is_new:
-                incidents.gather_earlier(incident_id, CERTIFICATE_EXPIRING, digest)
+        known, incident_id = self._store.alerts.find(agent.id, found[0]), None
+        if known and known.closed_at is None and not known.undone:  # another overdue one is no news
+            known.change = replace(known.change, after=found[0].after)
+            self._store.alerts.save(known)
+        else:
+            incident_id = self._join_if_shared(agent, known, found[0], certificate.digest)
         writer.report(found[0], incident_id=incident_id)
+
+    def _join_if_shared(self, agent: Agent, known: Alert | None, found: Change, digest: str) -> int | None:
+        incidents, shared = Incidents(self._store.database), f"the certificate {digest[:16]}"
+        if shared in self._incidents:
+            return self._join(self._now, agent, known, found, shared).id
+        many = incidents.sharing_certificate(digest, PEERS_IN_AN_INCIDENT) >= PEERS_IN_AN_INCIDENT
+        if not (many or self._just_left(agent, known)):
+            return None
+        incident = self._join(self._now, agent, known, found, shared)
+        incidents.gather_earlier(incident.id, CERTIFICATE_EXPIRING, digest)
+        return incident.id
+
+    def _just_left(self, agent: Agent, before: Alert | None) -> int | None:
+        """The incident that the peer was in a short while ago."""
+        calm = CALM_INTERVALS * agent.settings.interval
+        return before.incident_id if before and self._now - (before.closed_at or 0) < calm else None
 
     def _join(self, since: float, agent: Agent, before: Alert | None, about: Change, shared: str = "") -> Alert:
         """The open incident. Without a `shared` cause, it is news again if this peer fell in a later wave."""
         window, calm = (intervals * agent.settings.interval for intervals in (_INTERVALS_IN_A_WAVE, CALM_INTERVALS))
-        just_left = before.incident_id if before and self._now - (before.closed_at or 0) < calm else None
+        just_left = self._just_left(agent, before)
         wave = {"wave": since, "window": window, "unannounced": True}
         incident = self._incidents.get(shared)
         repeats = incident and incident.flapping and just_left in (incident.id, incident.notes["follows"])

@@ -108,7 +108,7 @@ class _Recorder:
             self.outages.failed(writer, agent, since, problem, failure.credential)
 
     def _succeeded(self, writer: AlertWriter, agent: Agent, target: Target, found: Unchanged | Assessed) -> None:
-        answer, problems, certificate = found.answer, found.answer.link_problems, found.answer.certificate
+        answer, problems = found.answer, found.answer.link_problems
         # An upgrade may find fault with a card that was there all along. That is listed, but it is not news.
         upgrade = isinstance(found, Assessed) and found.assessment.same_card and not target.assessed_under
         earlier = writer.open_alerts() if upgrade else []
@@ -120,13 +120,10 @@ class _Recorder:
             link_failures=link_failures,
             etag=answer.etag,
             modified=answer.modified,
-            certificate=certificate.digest if certificate else "",
-            certificate_overdue=answer.certificate_overdue,
         )
         if isinstance(found, Assessed):
             self._store_assessed(writer, agent, target, found)
         state: dict[str, object] = {"copy_age": _copy_age(target, answer)}
-        state["certificate_expires"] = certificate.expires if certificate else None
         if problems or target.link_failures:
             state["trust"] = self._link_alerts(writer, agent, problems, link_failures)
         failure = answer.probe_failure or answer.extended_failure
@@ -135,11 +132,21 @@ class _Recorder:
         self._store.agents.set_status(agent.id, status, CardwatchError.of(notes).note, **state)
         if upgrade:
             writer.restated(earlier)
-        if answer.certificate_overdue or target.certificate_overdue:
-            self.outages.expiring(writer, agent, certificate if answer.certificate_overdue else None)
+        self._note_certificate(writer, agent, target, answer)
         if target.failures:
             self.outages.recovered(writer)
             self._log("poll-recovered", agent=agent.name)
+
+    def _note_certificate(self, writer: AlertWriter, agent: Agent, target: Target, answer: Answer) -> None:
+        certificate, overdue = answer.certificate, answer.certificate_overdue
+        if overdue and not certificate:
+            return
+        if not _has_same_certificate(target, answer):
+            digest, expires = (certificate.digest, certificate.expires) if certificate else ("", None)
+            self._store.polls.update(agent.id, certificate=digest, certificate_overdue=int(overdue))
+            self._store.agents.update(agent.id, certificate_expires=expires)
+        if overdue or target.certificate_overdue:
+            self.outages.expiring(writer, agent, certificate, overdue)
 
     def _endpoint_alerts(self, writer: AlertWriter, agent: Agent, result: PollResult, answer: Answer) -> None:
         target = result.target

@@ -1,6 +1,7 @@
 """What one poll found, before it is committed."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 from cardwatch.changes.snapshot import Snapshot
@@ -9,6 +10,14 @@ from cardwatch.net.certificates import Certificate
 from cardwatch.net.failures import FetchError
 from cardwatch.store.polls import Target
 from cardwatch.watch.assess import Assessment
+
+
+class Overdue(IntEnum):
+    """Whose certificate is overdue for renewal."""
+
+    NONE = 0
+    CARD = 1
+    ENDPOINT = 2
 
 
 class Answer(NamedTuple):
@@ -20,7 +29,7 @@ class Answer(NamedTuple):
     link_problems: dict[str, Note]  # by rule
     copy_age: int = 0  # of a cache's copy, if it is too old to tell of the present
     certificate: Certificate | None = None
-    certificate_overdue: bool = False
+    certificate_overdue: Overdue = Overdue.NONE  # without a certificate, this poll could not tell
     extended_failure: FetchError | None = None
     probe_failure: FetchError | None = None
 

@@ -5,13 +5,26 @@ from dataclasses import replace
 from cardwatch.net.discovery import Found
 from cardwatch.net.fetch import Fetcher
 from cardwatch.net.mcp.client import McpClient
+from cardwatch.net.reply import Reply
 from cardwatch.store import Store
 from cardwatch.store.polls import Target
 from cardwatch.store.settings import load_settings
 from cardwatch.watch.card_source import CardSource
 from cardwatch.watch.endpoint_source import ApprovedEndpoints, EndpointSource
 from cardwatch.watch.resources import SharedResources
-from cardwatch.watch.results import Fetched, Unchanged
+from cardwatch.watch.results import Answer, Fetched, Overdue, Unchanged
+
+
+def _with_endpoints_certificate(answer: Answer, target: Target, reply: Reply | None) -> Answer:
+    """It stands in for the card's if it is overdue, and the first to expire."""
+    card = answer.certificate if answer.certificate_overdue else None
+    if reply is None:  # an endpoint that has stopped answering may well have let it expire
+        certificate, stands_in = None, not card and target.certificate_overdue == Overdue.ENDPOINT
+    elif certificate := reply.overdue_certificate:
+        stands_in = not card or certificate.expires < card.expires
+    else:
+        return answer
+    return answer._replace(certificate=certificate, certificate_overdue=Overdue.ENDPOINT) if stands_in else answer
 
 
 class Sources:
@@ -34,9 +47,11 @@ class Sources:
             fetched = await source.fetch(None, even_if_unchanged=True)
         probes = load_settings(target.stored_settings).probe
         probe_failure = await endpoint.probe() if (self._probes_by_default if probes is None else probes) else None
-        if not (probe_failure or endpoint.extended_failure):
+        if not (endpoint.reader or endpoint.extended_failure):
             return fetched
         answer = fetched.answer._replace(extended_failure=endpoint.extended_failure, probe_failure=probe_failure)
+        if endpoint.reader:
+            answer = _with_endpoints_certificate(answer, target, endpoint.reader.last)
         return replace(fetched, answer=answer)
 
     async def __aenter__(self) -> None:
