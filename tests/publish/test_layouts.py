@@ -1,5 +1,6 @@
 """Agents that share an app, an endpoint or a path: a degrade stops all calls to one, and nothing else."""
 
+import asyncio
 import contextlib
 import itertools
 import json
@@ -12,7 +13,7 @@ from starlette.routing import Mount, Route
 
 from cardwatch import Registry
 from cardwatch.net.addresses import KEYS_PATH
-from cardwatch_agent import Published
+from cardwatch_agent import Published, asgi
 from tests.publish.test_live_agent import Deployment, send
 from tests.support.cards import card_v1
 from tests.support.commands import Cardwatch, eventually
@@ -88,6 +89,22 @@ def test_two_agents_whose_cards_lie_side_by_side_are_stopped_apart(team, http, e
         team.run("restore", name)
 
 
+def test_an_agent_that_we_do_not_own_is_spared_and_a_second_mount_of_ours_is_not(team, http):
+    desk = Deployment()
+    desk.url = team.url
+    desk.deploy("1.0.0", "book")
+    other = [answers(CARD, card_v1() | {"name": "Tides"}), answers("/{rest:path}", methods=["POST"])]
+    team.app = team.wrap(
+        Starlette(routes=[Mount("/tides", routes=other), Mount("/old", desk), Mount("/", desk)]), "desk"
+    )
+    team.own("desk")
+    team.degrade("desk")
+    for base, status in {"": 503, "/old": 503, "/tides": 200}.items():
+        assert {send(http, team.url + base + path).status_code for path in ("/", "/rpc", "/rest/message:send")} == {
+            status
+        }
+
+
 def test_an_agent_whose_card_is_at_its_endpoint_keeps_taking_calls(team, http):
     url = team.url + (path := "/agents/desk")
     team.app = team.wrap(Starlette(routes=[answers(path, card_v1(endpoint=url)), answers("/agents/next")]), "desk")
@@ -138,7 +155,7 @@ def test_a_degrade_spares_the_other_tenants_of_an_endpoint(team, http):
     assert status("/rest/isles/message:send", tenant="lakes") == 503
 
 
-def test_the_keys_that_an_app_signs_its_push_notifications_with_stay_in_its_key_set(team, http):
+def test_the_keys_that_an_app_signs_its_push_notifications_with_stay_in_its_key_set(team, http, monkeypatch):
     own = {"keys": [{"kty": "OKP", "crv": "Ed25519", "kid": "push", "x": "A" * 43}]}
     app = Starlette(routes=[answers(CARD, card_v1()), answers(KEYS_PATH, own)])
     team.app = team.wrap(app, "desk")
@@ -149,7 +166,12 @@ def test_the_keys_that_an_app_signs_its_push_notifications_with_stay_in_its_key_
         return [key["kid"] for key in http.get(team.url + KEYS_PATH).json()["keys"]]
 
     assert kids() == ["push", ours.kid]
-    for failing in (lambda _: 1 / 0, lambda _: JSONResponse({}, 401), lambda _: JSONResponse([])):
+
+    async def hangs(_):
+        await asyncio.Future()
+
+    monkeypatch.setattr(asgi, "APP_TIME_LIMIT", 0.05)
+    for failing in (hangs, lambda _: 1 / 0, lambda _: JSONResponse({}, 401), lambda _: JSONResponse([])):
         app.routes[1] = Route(KEYS_PATH, failing)
         assert kids() == [ours.kid]
 

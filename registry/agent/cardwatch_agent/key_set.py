@@ -6,26 +6,10 @@ import hashlib
 import json
 from typing import Any
 
-from cardwatch_agent.asgi import App, Receive, Scope, for_a_plain_answer, without_headers
+from cardwatch_agent.asgi import App, Scope, json_from, without_headers
 from cardwatch_agent.phases import Document
 
-MAX_KEY_SET = 1024 * 1024
 _PUBLIC_MEMBERS = {"EC": ("crv", "kty", "x", "y"), "OKP": ("crv", "kty", "x"), "RSA": ("e", "kty", "n")}
-
-
-async def _keys_of(app: App, scope: Scope, receive: Receive) -> Any:
-    status, body = 0, bytearray()
-
-    async def keep(message: Scope) -> None:
-        nonlocal status
-        status = message.get("status", status)
-        body.extend(message.get("body", b"")[: MAX_KEY_SET - len(body)])
-
-    # The answer will be public, so the app is asked as anyone would ask it.
-    await app(
-        without_headers(for_a_plain_answer(scope), b"authorization", b"cookie") | {"method": "GET"}, receive, keep
-    )
-    return json.loads(body)["keys"] if status == 200 else []
 
 
 def _thumbprint(key: dict[str, Any]) -> str:
@@ -39,9 +23,11 @@ def _identity(key: dict[str, Any]) -> tuple[Any, str]:
     return key.get("kid"), _thumbprint(key)
 
 
-async def with_the_apps_keys(document: Document, app: App, scope: Scope, receive: Receive) -> Document:
+async def with_the_apps_keys(document: Document, app: App, scope: Scope) -> Document:
     with contextlib.suppress(Exception):  # whatever the app does, the card's keys are served
-        if theirs := [key for key in await _keys_of(app, scope, receive) if _thumbprint(key) not in document.revoked]:
+        # The answer will be public, so the app is asked as anyone would ask it.
+        own = await json_from(app, without_headers(scope, b"authorization", b"cookie"))
+        if theirs := [key for key in own["keys"] if _thumbprint(key) not in document.revoked]:
             listed = list(map(_identity, theirs))
             ours = [key for key in json.loads(document.body)["keys"] if _identity(key) not in listed]
             body = json.dumps({"keys": theirs + ours}, separators=(",", ":")).encode()

@@ -34,6 +34,7 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Admission:
+    name: str  # on the card
     under: tuple[str, ...]  # each ends in a slash
     at: tuple[str, ...]  # likewise
     spared: tuple[str, ...]  # likewise
@@ -124,7 +125,8 @@ def _admission(stated: JsonObject) -> Admission | None:
     )
     tenants = frozenset(items(stated, "tenants", str))
     skills = frozenset(items(stated["withdrawn"], "skills", str) if withdrawn else ())
-    return Admission(under, at, spared, tenants, unavailable, withdrawn, limit, skills, per_minute / 60, burst)
+    name = member(stated, "name", str, "")
+    return Admission(name, under, at, spared, tenants, unavailable, withdrawn, limit, skills, per_minute / 60, burst)
 
 
 def _phase(stated: JsonObject) -> Phase:

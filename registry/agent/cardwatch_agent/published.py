@@ -19,7 +19,8 @@ from cardwatch_agent.calls import CARD_PATHS, SEND_PATHS, Asked, HeldBody
 from cardwatch_agent.extended import without_skills
 from cardwatch_agent.follower import Follower, engine_url
 from cardwatch_agent.key_set import with_the_apps_keys
-from cardwatch_agent.phases import Admission, Document, Publication, Refusal, read_publication
+from cardwatch_agent.neighbours import is_for_a_neighbour
+from cardwatch_agent.phases import Admission, Document, Phase, Publication, Refusal, read_publication
 from cardwatch_agent.wire import JsonObject
 
 log = logging.getLogger("cardwatch_agent")
@@ -133,17 +134,17 @@ class Published:
         if secret and replica.is_secret(secret):
             replica.secret, scope = secret, without_headers(scope, _SOURCE)
         elif document:
-            return await self._serve(document, scope, receive, send)
+            return await self._serve(document, scope, send)
         if secret:  # one that is not ours goes on, since it may be for another `Published` inside the app
             send = _as_source(send, paths[0])
         if phase.admission and phase.admission.covers(paths) and not document:
-            return await self._admit(phase.admission, paths, scope, receive, send)
+            return await self._admit(phase, phase.admission, scope, receive, send)
         return await self._app(scope, receive, send)
 
-    async def _serve(self, document: Document, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _serve(self, document: Document, scope: Scope, send: Send) -> None:
         method = scope["method"]
         if document.key_set and method != "OPTIONS":
-            document = await with_the_apps_keys(document, self._app, scope, receive)
+            document = await with_the_apps_keys(document, self._app, scope)
         # Without `Vary`, a cache would answer the engine's request for the app's own card with this one.
         headers = [*document.headers, (b"etag", document.etag), (b"vary", _SOURCE)]
         headers.append((_SERVED, self._replica.version.encode()))
@@ -156,9 +157,8 @@ class Published:
             headers.append((b"content-length", b"%d" % len(document.body)))
             await respond(send, 200, headers, document.body if method == "GET" else b"")
 
-    async def _admit(
-        self, admission: Admission, paths: tuple[str, ...], scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    async def _admit(self, phase: Phase, admission: Admission, scope: Scope, receive: Receive, send: Send) -> None:
+        paths = paths_of(scope)
         path, tenant = paths[-1], admission.tenant_in(paths)
         if tenant and tenant not in admission.tenants:
             asked = Asked([])
@@ -169,7 +169,9 @@ class Published:
             asked, receive = await body.asked(tenants), body.receive
         else:
             asked = Asked([], extended_card=scope["method"] == "GET" and path.endswith(CARD_PATHS))
-        if asked.new_work and (refused := self._refusal(admission, asked)):
+        if (asked.new_work or asked.extended_card) and await is_for_a_neighbour(self._app, scope, phase, admission):
+            await self._app(scope, receive, send)
+        elif asked.new_work and (refused := self._refusal(admission, asked)):
             await self._refuse(*refused, asked, send)
         elif asked.extended_card and admission.skills:
             await without_skills(self._app, scope, receive, send, admission.skills)

@@ -68,7 +68,7 @@ class Phases:
     def _admission(self, degrade: Degrade, replicas: int) -> JsonObject:
         now, name = effective(self.contract, degrade), self.contract.name[:100] or self.name
         endpoints = [each for card in (self.contract, *self.old_majors) for each in card.endpoints]
-        admission = coverage(self.state, endpoints, self.neighbours)
+        admission = coverage(self.state, endpoints, self.neighbours) | {"name": self.contract.name}
         if now.unavailable:
             admission["unavailable"] = _refusal(503, "UNAVAILABLE", f"{name} is unavailable", degrade)
         if degrade.skills:
