@@ -69,7 +69,7 @@ class Host:
 
     def start_nginx(self):
         site = (RECIPE / "agent.conf").read_text()
-        for shown, name in ((" 8080;", "nginx"), (" 127.0.0.1:8422;", "sidecar"), ("127.0.0.1:3000;", "agent")):
+        for shown, name in ((" 8080;", "nginx"), (" 127.0.0.1:8423;", "sidecar"), ("127.0.0.1:3000;", "agent")):
             assert site.count(shown) == 1
             site = site.replace(shown.strip(), f"127.0.0.1:{self.ports[name]};")
         kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
