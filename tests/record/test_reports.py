@@ -88,3 +88,25 @@ def test_a_clock_that_is_set_back_loses_no_watched_time_and_counts_none_twice(st
     story.start().poll(6, after=HOUR)
     story.poll(after=-set_back).poll().poll(after=set_back)
     assert 6 * HOUR <= story.report.watched_seconds <= 6 * HOUR + 60
+
+
+@pytest.mark.parametrize("set_back", [5 * HOUR, 20 * 365 * DAY])
+@pytest.mark.parametrize("still_down", [False, True])
+def test_an_outage_that_begins_while_the_clock_is_behind_spares_the_time_before_it(story, set_back, still_down):
+    story.start().poll(10, after=HOUR)
+    story.clock.now -= set_back
+    story.fail().poll(after=set_back).poll()
+    if not still_down:
+        story.serve()
+    assert (story.report.outages, story.report.down_seconds) == (1, 60 if still_down else 120)
+
+
+def test_an_outage_that_ends_while_the_clock_is_behind_keeps_its_length(story):
+    story.start().fail().poll(2, after=HOUR)
+    story.serve(after=-365 * DAY).poll(after=365 * DAY)
+    assert story.report.down_seconds == 2 * HOUR + 120
+
+
+def test_an_outage_is_timed_as_usual_after_a_clock_that_was_ahead(story):
+    story.start().poll(after=3 * HOUR).poll(after=-3 * HOUR).fail(1).poll(8, after=HOUR / 2)
+    assert story.serve().report.down_seconds == 4 * HOUR + 60
