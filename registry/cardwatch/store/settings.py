@@ -6,7 +6,7 @@ dashboard's forms, and a key in exports. It is stored as JSON, so it needs no mi
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from typing import Annotated
 
@@ -284,14 +284,18 @@ class Settings:
         """The settings that go only to `origin`."""
         return {row.name: getattr(self, row.name) for row in PEER_SETTINGS if row.credential}
 
+    def differences(self, other: "Settings") -> list[str]:
+        """The names of the settings that are not the same in both."""
+        return [name for name in _NAMES if getattr(self, name) != getattr(other, name)]
+
     def dump(self) -> str:
-        return json.dumps({name: value for name, value in asdict(self).items() if value != _DEFAULTS[name]})
+        return json.dumps({name: getattr(self, name) for name in self.differences(UNSET)})
 
 
 PEER_SETTINGS = rows(Settings)
 NEW_PEER_SETTINGS = rows(Settings, without=["needs_complete"])  # a new peer has no needs yet
 UNSET = Settings()
-_DEFAULTS = asdict(UNSET)
+_NAMES = [each.name for each in fields(Settings)]
 
 
 def _check_authorization(settings: Settings) -> None:
