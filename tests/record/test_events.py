@@ -19,7 +19,7 @@ def keys(alerts):
 
 def test_two_outages_are_two_episodes_with_a_key_each(story):
     story.start().fail().serve().poll(12).fail().serve()
-    assert [each.event for each in story.events()] == ["revision", *["down", "alert", "up", "recovery"] * 2]
+    assert [each.event for each in story.events()] == ["added", "revision", *["down", "alert", "up", "recovery"] * 2]
     assert (story.report.outages, story.report.down_seconds) == (2, 360)
 
 
@@ -149,3 +149,14 @@ def test_a_settings_event_uses_a_persons_words(story):
     edits = {"call_origin": story.site.url, "call_headers": {"X-Key": "env:FERRY_TOKEN"}}
     story.start().registry.peers.change("ferries", edits)
     assert [each.summary for each in story.events("settings")] == ["credentials for calls changed"]
+
+
+def test_adding_or_importing_a_peer_names_the_person(cardwatch, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("CARDWATCH_USER", "morag")
+    cardwatch("add", site.put(card_v1()), "--name", "ferries")
+    (tmp_path / "peers.csv").write_text(f"name,url\nbuses,{site.url}/buses.json\ntrams,{site.url}/trams.json\n")
+    monkeypatch.setenv("CARDWATCH_USER", "ewan")
+    for options in (["--dry-run"], [], []):
+        cardwatch("import", tmp_path / "peers.csv", *options)
+    added = [(each["agent"], each["actor"]) for each in cardwatch.json("timeline") if each["event"] == "added"]
+    assert sorted(added) == [("buses", "ewan"), ("ferries", "morag"), ("trams", "ewan")]

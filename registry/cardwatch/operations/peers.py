@@ -22,7 +22,9 @@ from cardwatch.publish.addresses import owned_at
 from cardwatch.settings.fields import Changes
 from cardwatch.store.agents import PEER, Agent
 from cardwatch.store.alerts import UNDONE
+from cardwatch.store.secret_files import follow_home
 from cardwatch.store.settings import Settings, checked
+from cardwatch.system.users import operator
 from cardwatch.watch.alert_writer import AlertWriter, remove_agent
 from cardwatch.watch.outages import CREDENTIAL_FAILED, Outages
 from cardwatch.watch.reassess import reassess
@@ -152,20 +154,21 @@ class Peers(Operations):
         """Each with an unused name and the time of its first poll."""
         shared = {id(settings): settings for _, _, settings, _ in peers}
         stored = {key: settings.dump() for key, settings in shared.items()}
-        self._store.agents.add_peers(
-            [
-                (
-                    name,
-                    _stored_form(address),
-                    stored[id(settings)],
-                    settings.interval,
-                    None if settings.paused else due,
-                    _known_url(address),
-                    int(settings.limit),
-                )
-                for address, name, settings, due in peers
-            ]
-        )
+        rows = [
+            (
+                name,
+                _stored_form(address),
+                stored[id(settings)],
+                settings.interval,
+                None if settings.paused else due,
+                _known_url(address),
+                int(settings.limit),
+            )
+            for address, name, settings, due in peers
+        ]
+        store = self._store
+        with store.transaction():
+            store.events.append_added(store.agents.add_peers(rows), store.now(), operator())
 
     def _ensure_unknown(self, card_url: str, access: Access) -> None:
         """Many addresses lead to one card, and each peer at it would raise every alert again."""
@@ -301,6 +304,7 @@ class Peers(Operations):
 
         store = self._store
         store.database.ensure_writable()
+        follow_home(store, self._context.home.keys)
         ids = [store.agents.get(name, PEER).id for name in names]
         targets = store.polls.targets(ids) if names else store.polls.unpaused_targets()
         policy = self._context.config.policy

@@ -126,6 +126,10 @@ class Agents(Table):
     def all(self) -> list[Agent]:
         return self._select("1")
 
+    def with_setting(self, text: str) -> list[Agent]:
+        """Those whose stored settings hold this text."""
+        return self._select("instr(settings, ?)", text)
+
     def sequence(self) -> tuple[int, int]:
         """The number of the last change to any agent, and of the last removal."""
         return self._db.setting("sequence") or 0, self._db.setting("removed") or 0
@@ -139,8 +143,11 @@ class Agents(Table):
             values = {"name": name, "kind": kind, "address": address, "settings": settings.dump()}
             return self._db.insert("agents", values | {"sequence": self._db.advance("sequence")})
 
-    def add_peers(self, peers: Sequence[tuple[str, str, str, float, float | None, str, int]]) -> None:
-        """Many pending peers at once, as rows of name, address, stored settings, interval, due, url and its limit."""
+    def add_peers(self, peers: Sequence[tuple[str, str, str, float, float | None, str, int]]) -> int:
+        """Many pending peers, as rows of name, address, stored settings, interval, due, url and its limit.
+
+        They share one number of the sequence, which is returned.
+        """
         with self._db.transaction():
             sequence = self._db.advance("sequence")
             self._db.write_many(
@@ -152,6 +159,7 @@ class Agents(Table):
                 SELECT id, ?, ?, ?, ? FROM agents WHERE name = ?""",
                 ((*peer[3:], peer[0]) for peer in peers),
             )
+        return sequence
 
     def update(self, id_: int, **values: object) -> None:
         with self._db.transaction():

@@ -53,12 +53,18 @@ class Events(Table):
         rows = [each._replace(summary=one_line(each.summary, 300), note=one_line(each.note, 2000)) for each in events]
         self._db.insert_many("events", Event._fields, rows)
 
+    def append_added(self, sequence: int, at: float, actor: str) -> None:
+        """For each of the peers that were stored together, under this number of the sequence."""
+        sql = """INSERT INTO events (at, agent_id, agent, event, actor, summary)
+            SELECT ?, id, name, 'added', ?, 'added to the registry' FROM agents WHERE sequence = ?"""
+        self._db.write(sql, at, actor, sequence)
+
     def append_or_fold(self, event: Event) -> None:
         """For what a peer can cause at every poll. After many of a kind in a day, one event stands for an hour's."""
         sql = """SELECT count(*), max(at), id FROM events
-            WHERE agent = ? AND at > ? AND agent_id IS ? AND event = ? AND level = ?"""
+            WHERE agent = ? AND at > ? AND at < ? AND agent_id IS ? AND event = ? AND level = ?"""
         kind = event.agent_id, event.event, event.level
-        ((count, latest, id_),) = self._db.rows(sql, event.agent, event.at - DAY, *kind)
+        ((count, latest, id_),) = self._db.rows(sql, event.agent, event.at - DAY, event.at + FOLD_WITHIN, *kind)
         if count < KEPT_APART_IN_A_DAY or event.at - latest >= FOLD_WITHIN:
             self.append(event)
         else:

@@ -2,10 +2,13 @@
 
 import uuid
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from cardwatch.errors import StoreError
 from cardwatch.net.query_secrets import Literal, given
+from cardwatch.store import Store
+from cardwatch.store.settings import Settings
 from cardwatch.system.files import write_atomically
 
 _PREFIX = "query-"
@@ -31,3 +34,23 @@ def our_files(keys: Path, references: Iterable[str]) -> set[Path]:
     paths = (Path(each.removeprefix("file:")) for each in references if each.startswith("file:"))
     ours = (path for path in paths if path.name.startswith(_PREFIX) and path.parent.resolve() == keys.resolve())
     return {keys / path.name for path in ours}
+
+
+def _here(keys: Path, reference: str) -> str:
+    path = keys / Path(reference).name
+    is_ours = reference.startswith("file:") and path.name.startswith(_PREFIX) and path.is_file()
+    return f"file:{path}" if is_ours and not our_files(keys, [reference]) else reference
+
+
+def follow_home(store: Store, keys: Path) -> None:
+    """References name their files in full, so those of a home that was moved or restored elsewhere are out of date."""
+    for id_ in [agent.id for agent in store.agents.with_setting(f"/{_PREFIX}") if _moved(keys, agent.settings)]:
+        with store.transaction():
+            if (agent := store.agents.by_id(id_)) and (settings := _moved(keys, agent.settings)):
+                store.agents.update(id_, settings=settings.dump())
+                store.events.take_edit(id_)  # no person edited it
+
+
+def _moved(keys: Path, settings: Settings) -> Settings | None:
+    query = {name: _here(keys, reference) for name, reference in settings.query.items()}
+    return None if query == settings.query else replace(settings, query=query)
