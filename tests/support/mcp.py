@@ -5,7 +5,8 @@ import uuid
 
 from tests.support.servers import Page, Site, as_bytes
 
-STATELESS, SESSIONS, NO_SESSIONS = KINDS = "stateless", "sessions", "handshake only"
+STATELESS, SESSIONS = "stateless", "sessions"
+KINDS = STATELESS, SESSIONS, "handshake only"
 REVISION = "2026-07-28"
 META = "io.modelcontextprotocol/"
 

@@ -244,15 +244,18 @@ class Database:
         return int(self.write(sql, counter)[0][0])
 
     def back_up(self, destination: Path) -> None:
-        """A consistent, checked copy, which appears whole or not at all."""
-        self.rows("SELECT 1")
+        """A consistent, checked copy, which appears whole or not at all. It keeps an older format, for going back."""
+        is_older = self._is_older()
+        if not is_older:
+            self.rows("SELECT 1")
         destination = absolute(destination)
         try:
             self._ensure_replaceable(destination)
             with tempfile.TemporaryDirectory(prefix=f".{destination.name}.", dir=destination.parent) as folder:
                 partial = Path(folder, destination.name)
                 partial.touch(0o600)
-                self._copy_to(partial)
+                with closing(sqlite3.connect(self.path)) if is_older else self._reading() as source:
+                    self._copy(source, partial)
                 partial.replace(destination)
         except (OSError, sqlite3.Error) as error:
             if _code(error) == "SQLITE_CORRUPT":
@@ -274,8 +277,15 @@ class Database:
                 return
         raise StoreError(f"{destination} exists and is not a backup, so it is left alone; choose another name")
 
-    def _copy_to(self, path: Path) -> None:
-        with self._reading() as source, closing(sqlite3.connect(path)) as copy:
+    def _is_older(self) -> bool:
+        """A registry that cannot be read is not, and opening it as usual says why."""
+        existing = f"{self.path.absolute().as_uri()}?mode=rw"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(existing, uri=True)) as probe:
+            return 0 < self._format_of(probe) < FORMAT_VERSION
+        return False
+
+    def _copy(self, source: sqlite3.Connection, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
             source.backup(copy)
             if copy.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise StoreError(f"cannot use the registry {self.path}: {_ADVICE['SQLITE_CORRUPT']}")
