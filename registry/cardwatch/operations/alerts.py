@@ -123,10 +123,8 @@ class Alerts(Operations):
         still_true = alert.closed_at is None and not alert.undone
         revision = (agent.revision if still_true else None) or alert.to_revision
         old, new, between = self._compared(agent, alert.from_revision, revision)
-        changes = [
-            alert.change,
-            *(each.change for each in store.alerts.open_for(agent.id) if still_true and not each.undone),
-        ]
+        others = (each.change for each in store.alerts.open_for(agent.id) if still_true and not each.undone)
+        changes = [alert.change, *(each for each in others if each.rule not in POLLING_RULES)]
         changes = grouped(ranked(changes + between))
         return Explanation(alert, alert.from_revision, revision, old, new, changes, self.alternatives(alert))
 

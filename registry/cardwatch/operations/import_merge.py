@@ -240,7 +240,8 @@ class Merge:
         if not self._dry:
             self._peers.reconfigure(agent, entry.address, wanted)
         self._count(name, self.result.updated)
-        keys = [row.key for row in PEER_SETTINGS if getattr(wanted, row.name) != getattr(known, row.name)]
+        differences = wanted.differences(known)
+        keys = [row.key for row in PEER_SETTINGS if row.name in differences]
         self.result.differences[name] = [f"address {entry.address.url}", *keys] if moved else keys
         if moved or (wanted.access, wanted.call_origin, wanted.commands) != (
             known.access,

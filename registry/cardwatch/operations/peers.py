@@ -26,7 +26,7 @@ from cardwatch.store.secret_files import follow_home
 from cardwatch.store.settings import Settings, checked
 from cardwatch.system.users import operator
 from cardwatch.watch.alert_writer import AlertWriter, remove_agent
-from cardwatch.watch.outages import CREDENTIAL_FAILED, Outages
+from cardwatch.watch.outages import CERTIFICATE_EXPIRING, CREDENTIAL_FAILED, Outages
 from cardwatch.watch.reassess import reassess
 from cardwatch.watch.reconcile import run_timers
 from cardwatch.watch.recorder import record
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from cardwatch.watch.sweep import Progress
 
 _MOST_ENDPOINT_NOTES = 5
+_ENDED_BY_A_PAUSE = ("peer-down", "endpoint-down", CREDENTIAL_FAILED, CERTIFICATE_EXPIRING)  # no poll would end them
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,6 @@ def _stored_form(address: Address) -> str:
 def _known_url(address: Address) -> str:
     """Empty where the card has yet to be looked for."""
     return address.url if address.names_a_file else ""
-
-
-def _name_taken(name: str) -> CardwatchError:
-    return CardwatchError(f"there is already an agent named '{name}'", Give("name", purpose="to choose another"))
 
 
 def _ensure_unwatched(there: Iterable[Agent | None], access: Access) -> None:
@@ -145,8 +142,7 @@ class Peers(Operations):
     def enrol(self, address: Address, name: str, settings: Settings, *, due: float) -> int:
         """Store a peer as `pending`, without fetching. The settings must have been checked."""
         with self._store.transaction():
-            if self._store.agents.find(checked_name(name)):
-                raise _name_taken(name)
+            self._store.agents.ensure_unused(checked_name(name))
             self.enrol_many([(address, name, settings, due)])
             return self._store.agents.get(name).id
 
@@ -186,8 +182,8 @@ class Peers(Operations):
         store, (where, secrets) = self._store, split_address(address)
         store.database.ensure_writable()
         settings = checked(settings or self.default_settings(), where.origin)
-        if name and store.agents.find(checked_name(name)):
-            raise _name_taken(name)
+        if name:
+            store.agents.ensure_unused(checked_name(name))
         access = settings.access.with_query(where.origin, secrets)
         if not name:
             _ensure_unwatched([store.agents.at_address(_stored_form(where))], access)
@@ -274,7 +270,7 @@ class Peers(Operations):
         if agent.settings.paused:  # or it would count among those that fail together
             self._store.polls.update(agent.id, failing_since=None, probe_failures=0)
         for alert in writer.open_alerts():
-            if agent.settings.paused and alert.change.rule in ("peer-down", "endpoint-down", CREDENTIAL_FAILED):
+            if agent.settings.paused and alert.change.rule in _ENDED_BY_A_PAUSE:
                 writer.close(alert, UNDONE, "the peer was paused")
                 follow_up.review_incident = True
             elif agent.settings.probe is False and alert.change.rule == "endpoint-down":

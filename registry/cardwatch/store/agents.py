@@ -134,12 +134,13 @@ class Agents(Table):
         """The number of the last change to any agent, and of the last removal."""
         return self._db.setting("sequence") or 0, self._db.setting("removed") or 0
 
+    def ensure_unused(self, name: str) -> None:
+        if self.find(name):
+            raise CardwatchError(f"there is already an agent named '{name}'", Give("name", purpose="to choose another"))
+
     def add(self, name: str, kind: str, address: str, settings: Settings) -> int:
         with self._db.transaction():
-            if self.find(name):
-                raise CardwatchError(
-                    f"there is already an agent named '{name}'", Give("name", purpose="to choose another")
-                )
+            self.ensure_unused(name)
             values = {"name": name, "kind": kind, "address": address, "settings": settings.dump()}
             return self._db.insert("agents", values | {"sequence": self._db.advance("sequence")})
 
