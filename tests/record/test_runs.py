@@ -1,5 +1,7 @@
 """A peer that keeps breaking things sends few messages, and each break is still heard of, once and soon."""
 
+from itertools import chain
+
 from cardwatch.changes.needs import Need
 from tests.support.cards import capability_list, card_v1, skill
 
@@ -18,6 +20,17 @@ def test_losing_a_skill_at_each_poll_shares_messages_and_loses_none(story):
     assert [len(each) for each in heard(story.poll(2))] == [1, 1, 1, 3, 6]
     assert sorted(name for each in heard(story.poll()) for name in each) == NAMES[:20]
     assert (len(story.poll(3).sent()), story.report.breaks, len(story.events("alert"))) == (6, 20, 20)
+
+
+def test_a_held_loss_is_sent_although_the_run_neither_doubles_nor_pauses(story):
+    names = [f"skill-{number}" for number in range(50)]
+    story.start(card_v1(*names))
+    for lost in range(1, 14):
+        story.serve(card_v1(*names[lost:]))
+    assert names[12] not in chain(*heard(story))
+    for turn in range(14, 46):  # from now on, each loss lasts for five polls
+        story.serve(card_v1(*(name for name in names[13:] if name not in names[max(13, turn - 5) : turn])))
+    assert names[12] in chain(*heard(story))
 
 
 def test_a_loss_that_concerns_one_of_our_agents_is_not_held(story):

@@ -1,7 +1,8 @@
 """A peer that breaks one more thing at each poll. Every break has its alert at once, but they share their messages.
 
 From the fourth such poll of one rule, alerts are held. They are sent when the run has doubled in length, when it has
-paused for three intervals, or when one of them is of particular concern to an agent of ours.
+paused for three intervals, when one of them has waited for thirty, or when one is of particular concern to an agent
+of ours.
 """
 
 from collections import defaultdict
@@ -17,6 +18,7 @@ from cardwatch.watch.flapping import CALM_INTERVALS
 
 POLLS_IN_A_RUN = 3
 _INTERVALS_HELD = 3
+_MOST_INTERVALS_HELD = 30  # a run whose other breaks come and go never doubles
 
 
 def _runs(alerts: Sequence[Alert]) -> dict[tuple[str, int | None], list[Alert]]:
@@ -50,7 +52,8 @@ def to_send(store: Store, agent: Agent, needs: Sequence[Need], opened: list[Aler
     earlier = _runs([alert for alert in store.alerts.open_for(agent.id) if alert.id not in sent])
     for run, fresh in _runs([alert for alert in opened if alert.opened_at == now and not alert.sent_to]).items():
         held = [alert for alert in earlier[run] if alert.calm_at]
-        if _may_wait(fresh, earlier[run], needs, now - CALM_INTERVALS * interval):
+        overdue = any(now - alert.opened_at >= _MOST_INTERVALS_HELD * interval for alert in held)
+        if not overdue and _may_wait(fresh, earlier[run], needs, now - CALM_INTERVALS * interval):
             for alert in (*held, *fresh):
                 sent.pop(alert.id, None)
                 alert.calm_at = now + _INTERVALS_HELD * interval
