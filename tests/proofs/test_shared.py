@@ -5,6 +5,7 @@ from jsonschema import Draft202012Validator
 
 from cardwatch.cards import bundles
 from cardwatch.changes import schema_changes
+from cardwatch.changes.change import serious
 from cardwatch.changes.schema_changes import SchemaComparer
 from cardwatch.proofs.schemas import prove
 from tests.support.cards import card_v1, skill, snapshot
@@ -148,3 +149,37 @@ def test_references_that_change_places_are_a_change(keyword):
 def test_a_default_in_a_shared_file_is_for_review():
     found = changes(ring(3, 0, default={}), ring(3, 0, default={"next": {}}))
     assert [each.key for each in found] == [("schema-default-changed", "/skills/s0/input")]
+
+
+def test_an_excerpt_invents_no_witness_beside_a_schema_that_was_not_fetched(monkeypatch):
+    monkeypatch.setattr(schema_changes, "BUNDLED_FREELY", -1)
+    impossible = {"allOf": [{"required": ["never"]}]}
+    old, new = (catalogue(1, order(most, never=False, far={"$ref": "/gone"}) | impossible) for most in (9, 5))
+    assert not any(each.proved for each in changes(old, new))
+
+
+def test_a_harmless_edit_to_a_type_that_all_skills_share_is_quiet_for_each(monkeypatch):
+    monkeypatch.setattr(schema_changes, "BUNDLED_FREELY", -1)
+    monkeypatch.setattr(schema_changes, "MAX_BUNDLED", 30_000)
+    found = changes(catalogue(30, order(9)), catalogue(30, order(12, deck=TEXT)))
+    assert sorted(each.rule for each in found) == ["input-field-added"] * 30 + ["input-widened"] * 30
+
+
+ORDER = {"$ref": "#/$defs/Order"}
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        {"not": ORDER},
+        {"oneOf": [ORDER, {"properties": {"seats": {"minimum": 10}}}]},
+        {"if": ORDER, "then": {"required": ["note"]}},
+        {"items": {"not": ORDER}},
+        {"anyOf": [{"not": ORDER}, {"type": "null"}]},
+    ],
+)
+def test_a_wider_type_is_not_safe_where_a_member_that_the_excerpt_leaves_out_turns_it_round(monkeypatch, use):
+    monkeypatch.setattr(schema_changes, "BUNDLED_FREELY", -1)
+    types = {"T": {"properties": {"near": ORDER, "far": {"$ref": "#/$defs/Far"}}}, "Far": {"properties": {"use": use}}}
+    old, new = (card({"$ref": "/types#/$defs/T"}, types={"$defs": types | {"Order": order(most)}}) for most in (9, 12))
+    assert serious(changes(old, new))

@@ -11,6 +11,7 @@ import pytest
 
 from cardwatch import Registry
 from cardwatch.cards.model import AVAILABILITY_EXTENSION
+from cardwatch.changes import schema_changes
 from cardwatch.changes.rules import Level
 from cardwatch.net import links
 from cardwatch.net.fetch import Fetcher
@@ -249,3 +250,15 @@ def test_planted_text_ends_with_its_skill_and_is_news_if_it_returns(peer, sent, 
     peer.poll(2)
     assert peer.serve(planted) == ["text-for-model"]
     assert "text-for-model" in [each["rule"] for each in sent()[-1]["alerts"]]
+
+
+def test_a_break_that_an_excerpt_leaves_out_has_not_been_undone(peer, site, monkeypatch):
+    def trip(most, **members):
+        leg = {"$ref": "#/$defs/Leg"}
+        site.put({"properties": {"out": leg, "back": leg}, "$defs": {"Leg": seats(most)}}, "/trip.json")
+        return booking({"$ref": "/trip.json"}, **members)
+
+    assert peer.start(trip(9)).serve(trip(5)) == ["input-narrowed"] * 2
+    monkeypatch.setattr(schema_changes, "BUNDLED_FREELY", -1)  # as when other skills have come before it
+    assert peer.serve(trip(5, description="Edited.")) == ["input-narrowed"] * 2
+    assert peer.serve(trip(9)) == []

@@ -56,10 +56,13 @@ class Bundler:
             self._texts[name] = json.dumps(definition)
         return self._texts[name]
 
-    def bundle(self, schema: Json, trim: Trim | None = None) -> Bundle:
-        """The schema with only local references, and each definition as `trim` leaves it. Raises ValueError."""
-        if (root := self.root(schema)) is None:
-            return Bundle(schema, set(), set())
+    def bundle(self, schema: Json) -> Bundle:
+        """The schema with only local references. Raises ValueError."""
+        root = self.root(schema)
+        return Bundle(schema, set(), set()) if root is None else self.bundle_of(root)
+
+    def bundle_of(self, root: str, trim: Trim | None = None) -> Bundle:
+        """The same for a definition, with each that it reaches as `trim` leaves it."""
         links, names, reached, texts = self.flattener.links, {root: "ref0"}, [root], []
         for name in reached:
             texts.append(self._text(name, trim))

@@ -1,7 +1,7 @@
 """One classified difference between two cards."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cardwatch.cards.document import Json, JsonObject, child_path
 from cardwatch.changes.rules import RULES, Level
@@ -21,6 +21,7 @@ class Change:
     unfinished: bool = False  # the check could not run to its end, so it says nothing of what lies below `path`
     cause: str = ""  # in a tool list: the same for the changes that one edit to the server would explain
     parts: tuple["Change", ...] = ()  # if one cause changed many skills, what it did to each
+    partial: bool = field(default=False, compare=False)  # its schema may be broken at other places too; not stored
 
     @property
     def key(self) -> tuple[str, str]:

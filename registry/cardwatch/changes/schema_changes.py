@@ -4,17 +4,18 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from zlib import crc32
 
-from cardwatch.cards.bundles import Bundle
+from cardwatch.cards.bundles import Bundle, Trim
 from cardwatch.cards.document import Json, fingerprint
 from cardwatch.cards.model import Skill
 from cardwatch.cards.references import PROSE, referenced_urls
 from cardwatch.changes.change import Change, change, skill_path
 from cardwatch.changes.excerpts import Excerpts
 from cardwatch.changes.groups import schema_cause
-from cardwatch.changes.shared_schemas import Difference, SharedDifferences
+from cardwatch.changes.rules import RULES, Level
+from cardwatch.changes.shared_schemas import Difference, Pair, SharedDifferences
 from cardwatch.changes.snapshot import Snapshot
 from cardwatch.proofs.interface import (
     CARD_TIME_LIMIT,
@@ -29,7 +30,7 @@ from cardwatch.proofs.interface import (
 from cardwatch.text import listing
 
 MAX_BUNDLED = 16 * 1024 * 1024  # characters of shared definitions that one card may send to the prover
-BUNDLED_FREELY = 256 * 1024  # beyond this, a break is first looked for in an excerpt
+BUNDLED_FREELY = 256 * 1024  # beyond this, a schema is first compared by an excerpt
 _REFERENCE = re.compile(r'"\$(ref|dynamicRef)"')
 _POINTER = re.compile(r'"#/([^/"]+)')  # its first step, which may be a member of the card
 _SAYS_NOTHING = {"type": "object", "properties": {}, "required": [], "additionalProperties": True}
@@ -53,6 +54,10 @@ def _of_arguments(schema: Json) -> Json:
     return {"type": "object", **schema} if isinstance(schema, dict) and "type" not in schema else schema
 
 
+def _are_harmless(found: list[SchemaChange]) -> bool:
+    return not any(RULES[each.rule].level.at_least(Level.REVIEW) for each in found)
+
+
 class SchemaComparer:
     """Compares the schemas of two snapshots, each distinct pair once and all within one limit of time and size."""
 
@@ -63,6 +68,7 @@ class SchemaComparer:
         self._new, self._prover = new, prover
         self._waited, self._bundled, self._excerpted = 0.0, 0, 0
         self._known: dict[tuple[str, str, Side], list[_Found]] = {}
+        self._safe: dict[Side, dict[Pair, bool]] = {"input": {}, "output": {}}
         self._fingerprints: dict[int, tuple[Json, str]] = {}
 
     def _fingerprint(self, value: Json) -> str:
@@ -116,7 +122,7 @@ class SchemaComparer:
                 path = skill_path(old.id, side, *([found.place] if found.place else []))
                 summary, proof = f"{old.id} {side}: {place}{found.cause}", tuple(found.proof)
                 each = change(found.rule, path, summary, old.id, after=state, proof=proof, unfinished=found.unfinished)
-                yield replace(each, cause=schema_cause(found, side)) if new.is_tool else each
+                yield replace(each, cause=schema_cause(found, side) if new.is_tool else "", partial=found.partial)
 
     def _state(self, found: SchemaChange, after: Json) -> str:
         """A cause that says little gets a checksum, since a further edit must still reopen the alert."""
@@ -153,7 +159,8 @@ class SchemaComparer:
             return []
         if difference is Difference.PROSE:
             return [SchemaChange(REWORDED, "", "only wording or layout changed")]
-        if old_root and new_root and self._bundled > BUNDLED_FREELY and (found := self._breaks(before, after, side)):
+        crowded = self._bundled > BUNDLED_FREELY
+        if old_root and new_root and crowded and (found := self._in_excerpt((old_root, new_root), side)):
             return found
         if (old_root or new_root) and self._bundled > MAX_BUNDLED:
             return [unfinished(f"the card's changed schemas pass the limit of {MAX_BUNDLED // 1024**2} MiB")]
@@ -161,18 +168,30 @@ class SchemaComparer:
         self._bundled += old.size + new.size
         return [] if fingerprint(old.schema) == fingerprint(new.schema) else self._compare_bundles(old, new, side)
 
-    def _breaks(self, before: Json, after: Json, side: Side) -> list[SchemaChange]:
-        """The changes in an excerpt, if a break is among them. One that is still being proved is waited for."""
-        olds, news = self._old.bundler, self._new.bundler
-        excerpt = self._excerpts.between(str(olds.root(before)), str(news.root(after)))
+    def _in_excerpt(self, root: Pair, side: Side) -> list[SchemaChange]:
+        """The changes in an excerpt, if they stand for the whole. One that is still being proved is waited for."""
+        excerpt = self._excerpts.between(*root)
         if excerpt is None or self._excerpted > MAX_BUNDLED:
             return []
-        old, new = olds.bundle(before, excerpt.trim), news.bundle(after, excerpt.trim)
+        old, new = self._bundles(root, excerpt.trim)
         self._excerpted += old.size + new.size
-        found = self._compare_bundles(old, new, side)
+        found = [replace(each, partial=True) for each in self._compare_bundles(old, new, side)]
         witnesses = [witness for each in found for witness in each.proof]
-        holds = witnesses and all(map(excerpt.speaks_for_the_whole, witnesses))
-        return found if holds or any(each.unfinished for each in found) else []
+        if witnesses or any(each.unfinished for each in found):
+            return found if all(map(excerpt.speaks_for_the_whole, witnesses)) else []
+        if _are_harmless(found) and self._excerpts.is_safe(root, partial(self._is_safe, side=side), self._safe[side]):
+            return [replace(each, partial=False) for each in found]
+        return []
+
+    def _is_safe(self, types: Pair, side: Side) -> bool:
+        if self._bundled > MAX_BUNDLED:
+            return False
+        old, new = self._bundles(types)
+        self._bundled += old.size + new.size
+        return _are_harmless(self._compare_bundles(old, new, side))
+
+    def _bundles(self, types: Pair, trim: Trim | None = None) -> tuple[Bundle, Bundle]:
+        return self._old.bundler.bundle_of(types[0], trim), self._new.bundler.bundle_of(types[1], trim)
 
     def _compare_bundles(self, old: Bundle, new: Bundle, side: Side) -> list[SchemaChange]:
         unfetched = unfinished(f"{listing(sorted(new.unfetched))} was not fetched")

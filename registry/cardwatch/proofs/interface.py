@@ -26,6 +26,7 @@ class SchemaChange:
     proof: Sequence[Json] = ()  # the witness, boxed because null is one too
     unfinished: bool = False  # the check could not run to its end, so it is worth trying again
     further: Sequence[str] = ()  # if it stands for the places beyond the limit, their distinct causes
+    partial: bool = False  # only an excerpt was compared, so the schema may be broken at other places too
 
 
 def unfinished(cause: str) -> SchemaChange:

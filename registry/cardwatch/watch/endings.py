@@ -37,7 +37,7 @@ def _unseen_places(changes: Iterable[Change]) -> set[str]:
     """Where the comparison could not tell. An empty path stands for the whole card."""
     places = set()
     for each in changes:
-        if each.rule in _SCHEMA_UNSEEN:
+        if each.rule in _SCHEMA_UNSEEN or each.partial:
             places.add(schema_path(each))
         elif each.unfinished:
             places.add(each.path)
