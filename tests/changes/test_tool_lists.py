@@ -5,6 +5,7 @@ from itertools import permutations
 import pytest
 
 from cardwatch.changes.compare import compare
+from cardwatch.changes.snapshot import MCP_SOURCE
 from cardwatch.proofs.schemas import prove
 from tests.support.cards import snapshot
 from tests.support.tools import tool, tool_list
@@ -45,6 +46,11 @@ def test_one_tool_for_which_clients_refuse_the_list_is_not_quiet(members):
     spoiled = [*TOOLS, tool("c") | members]
     assert rules(TOOLS, spoiled) == ["spelling-unaccepted", "skill-added"]
     assert rules(spoiled, [*spoiled, tool("d") | members]) == ["skill-added"]
+
+
+def test_a_null_that_a_server_starts_to_send_is_not_quiet():
+    old, new = (snapshot(tools, source=MCP_SOURCE) for tools in (TOOLS, [each | {"title": None} for each in TOOLS]))
+    assert [each.rule for each in compare(old, new, prove)] == ["spelling-unaccepted"]
 
 
 def test_the_nulls_of_a_list_saved_from_an_sdk_are_no_fault():

@@ -12,6 +12,9 @@ WALLET, OTHER_WALLET = "0x" + "a" * 40, "0x" + "b" * 40
 SOLANA, OTHER_SOLANA = "7xKd" * 11, "9WzD" * 11
 
 REVIEWED = [
+    ("validUntil", "2029-01-01T00:00:00Z", "2027-01-01T00:00:00Z"),
+    ("availableUntil", None, "2027-01-01"),
+    ("expires", "2029-01-01", "2027-01-01"),
     ("links.checkout", OURS, THEIRS),
     ("links.a2a", OURS, THEIRS),
     ("auditWebhook", OURS, THEIRS),
@@ -52,6 +55,9 @@ REVIEWED = [
     ("privacy", "We never sell your data", "We may sell your data"),
 ]
 QUIET = [
+    ("validUntil", "2027-01-01T09:00:00Z", "2029-01-01T09:00:00Z"),
+    ("validUntil", "2027-01-01T09:00:07Z", "2027-01-01T09:00:05Z"),
+    ("expiresAt", "2027-01-02T09:00:00Z", "2027-01-01T09:00:00Z"),
     ("contact.phone", "+1 555 0100", "+1 555 0101"),
     ("contact.discord", "harbour", "ferries"),
     ("requestId", SOLANA, OTHER_SOLANA),

@@ -5,6 +5,7 @@ import re
 from cardwatch.cards import spellings
 from cardwatch.cards.document import Json, JsonObject, child_path, leaves, path_keys
 from cardwatch.cards.members import fold
+from cardwatch.cards.shapes import misfits
 
 # The shape of a 1.0 card. A list holds the shape of its items, and "*" stands for every key of a map.
 _REQUIREMENTS = [{"schemes": {"*": {"list": [str]}}}]
@@ -52,15 +53,26 @@ _GROUPS = {
 _WRAPPERS = frozenset(map(fold, spellings.SCHEME_WRAPPERS))
 _LEGACY_ENDPOINTS = ("url", "preferredTransport", "additionalInterfaces")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_REQUIRED_IN_03 = (
-    "name",
-    "description",
-    "version",
-    "capabilities",
-    "defaultInputModes",
-    "defaultOutputModes",
-    "skills",
-)
+_PLAIN_PROTOCOL = re.compile(r"\s*v?[\d.]+(\+[\w.]+)?\s*")
+# What the 0.3 Python SDK demands, in the terms of `misfits`. It takes words and numbers for flags.
+_SECURITY_03 = [{"*": [str]}]
+_SKILL_03 = {
+    **dict.fromkeys(("id!", "name!", "description!"), str),
+    **{name: [str] for name in ("tags!", "examples", "inputModes", "outputModes")},
+    "security": _SECURITY_03,
+}
+_FLOWS_03 = {name: {"scopes!": {"*": str}} for name in _FLOWS if name != "deviceCode"}
+_CARD_03 = {
+    **dict.fromkeys(("name!", "description!", "version!", "url!", "documentationUrl", "iconUrl"), str),
+    "additionalInterfaces": [{"url!": str, "transport!": str}],
+    "provider": {"organization!": str, "url!": str},
+    "capabilities!": {"extensions": [{"uri!": str, "description": str, "params": dict}]},
+    "securitySchemes": {"*": {"description": str, "flows": _FLOWS_03}},
+    "security": _SECURITY_03,
+    "defaultInputModes!": [str],
+    "defaultOutputModes!": [str],
+    "skills!": [_SKILL_03],
+}
 REQUIRED_OF_A_SKILL = ("id", "name", "description", "tags")
 
 
@@ -162,6 +174,10 @@ def as_sdk_reads(document: JsonObject) -> tuple[JsonObject, list[str]]:
         upgraded["capabilities"] = {"extendedAgentCard": True, **capabilities}
     kept = _kept(upgraded, CARD_SHAPE, "", refused)
     kept["securitySchemes"] = {name: each for name, each in (kept.get("securitySchemes") or {}).items() if each}
+    for interface in kept.get("supportedInterfaces") or ():
+        # The SDK passes over `1.0-draft`, and speaks 0.3 to `1.0.0-rc1`, which comes before 1.0.
+        if not _PLAIN_PROTOCOL.fullmatch(interface.get("protocolVersion") or ""):
+            interface.pop("protocolVersion", None)
     return kept, refused
 
 
@@ -174,19 +190,9 @@ def _has(owner: JsonObject, name: str) -> bool:
     return any(fold(key) == fold(name) and value is not None for key, value in owner.items())
 
 
-def missing_for_03(document: JsonObject) -> list[str]:
-    """The members for whose lack the 0.3 Python SDK refuses a card. The 1.0 SDK requires none."""
-    skills = document.get("skills")
-    owners = [("", document, _REQUIRED_IN_03), ("/provider", document.get("provider"), ("organization", "url"))]
-    owners += [("/skills", each, REQUIRED_OF_A_SKILL) for each in (skills if isinstance(skills, list) else ())]
-    missing = {
-        f"{path}/{name}"
-        for path, owner, names in owners
-        if isinstance(owner, dict)
-        for name in names
-        if owner.get(name) is None and owner.get(_snake(name)) is None
-    }
-    return sorted(missing)
+def refused_by_03(document: JsonObject) -> list[str]:
+    """The members for which the 0.3 Python SDK refuses a card. It reads snake_case too, and requires more than 1.0."""
+    return sorted(set(misfits({_CAMEL.get(key, key): value for key, value in document.items()} | document, _CARD_03)))
 
 
 def _one_requirement_list(document: JsonObject, kept: str, dropped: str, *, always: bool) -> JsonObject:

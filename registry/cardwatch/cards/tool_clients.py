@@ -5,48 +5,32 @@ from collections.abc import Iterator
 
 from cardwatch.cards.document import Json, JsonObject
 from cardwatch.cards.schema_drafts import map_subschemas
+from cardwatch.cards.shapes import misfits
 from cardwatch.cards.spellings import HINTS
 
-# A list holds the shape of its items, and a tuple the values that are allowed.
-_SCHEMA = {"type": ("object",), "properties": {"*": dict}, "required": [str]}
+_SCHEMA = {"type!": ("object",), "properties": {"*": dict}, "required": [str]}
 _TOOL = {
     "title": str,
     "description": str,
-    "inputSchema": _SCHEMA,
+    "inputSchema!": _SCHEMA,
     "outputSchema": _SCHEMA,
     "annotations": {"title": str, **dict.fromkeys(HINTS.values(), bool)},
     "execution": {"taskSupport": ("forbidden", "optional", "required")},
-    "icons": [{"src": str, "mimeType": str, "sizes": [str], "theme": ("light", "dark")}],
+    "icons": [{"src!": str, "mimeType": str, "sizes": [str], "theme": ("light", "dark")}],
     "_meta": dict,
 }
-_REQUIRED = ("inputSchema", "type", "src")
 _HEADER = "x-mcp-header"
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-def _misfits(value: Json, shape: Json, path: str) -> Iterator[str]:
-    kind: type = shape if isinstance(shape, type) else type(shape)
-    if isinstance(shape, tuple):
-        yield from [] if value in shape else [path]
-    elif not issubclass(type(value), kind):
-        yield path
-    elif isinstance(shape, list):
-        for item in value:
-            yield from _misfits(item, shape[0], path)
-    elif isinstance(shape, dict) and "*" in shape:
-        for member in value.values():
-            yield from _misfits(member, shape["*"], path)
-    elif isinstance(shape, dict):
-        for name, inner in shape.items():
-            if value.get(name) is not None or name in _REQUIRED:  # a list saved from an SDK's objects has nulls
-                yield from _misfits(value.get(name), inner, f"{path}/{name}")
+def refused_members(tools: list[JsonObject], *, as_served: bool) -> dict[str, list[str]]:
+    """The members for which a client refuses the whole list, each with the tools that have it so.
 
-
-def refused_members(tools: list[JsonObject]) -> dict[str, list[str]]:
-    """The members for which a client refuses the whole list, each with the tools that have it so."""
+    The TypeScript SDK refuses a null. In a file it means nothing, since a list saved from an SDK's objects has them.
+    """
     refused: dict[str, list[str]] = {}
     for tool in tools:
-        for path in dict.fromkeys(_misfits(tool, _TOOL, "")):
+        for path in dict.fromkeys(misfits(tool, _TOOL, null_is_absent=not as_served)):
             refused.setdefault(path[1:], []).append(tool["name"])
     return refused
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
-from cardwatch.cards.clients import as_sdk_reads, current_half, legacy_half, missing_for_03
+from cardwatch.cards.clients import as_sdk_reads, current_half, legacy_half, refused_by_03
 from cardwatch.cards.document import JsonObject, child_path, value_at
 from cardwatch.cards.model import Card, Dialect, Requirement
 from cardwatch.cards.modes import mode_key
@@ -17,6 +17,7 @@ from cardwatch.changes.card_changes import capability_changes
 from cardwatch.changes.change import Change, area_of, change, serious, skill_path
 from cardwatch.changes.endpoint_changes import listed_changes
 from cardwatch.changes.skill_changes import pair_skills
+from cardwatch.changes.snapshot import MCP_SOURCE, Snapshot
 from cardwatch.errors import NotACard
 from cardwatch.text import listing
 
@@ -118,11 +119,11 @@ def _terms(card: Card | None) -> set[str]:
     return terms
 
 
-def _tool_spellings(old: Card, new: Card) -> Iterator[Change]:
-    before, after = (refused_members(card.document["tools"]) for card in (old, new))
+def _tool_spellings(old: Card, new: Card, *, as_served: bool) -> Iterator[Change]:
+    before, after = (refused_members(card.document["tools"], as_served=as_served) for card in (old, new))
     if members := sorted(after.keys() - before.keys()):
         tools = listing(dict.fromkeys(tool for member in members for tool in after[member]), 3)
-        summary = f"official SDKs now refuse the whole list, because of {listing(members, 3)} in {tools}"
+        summary = f"an official SDK now refuses the whole list, because of {listing(members, 3)} in {tools}"
         yield change("spelling-unaccepted", "/spelling", summary, after=members)
     for was, now in pair_skills(old, new):
         if has_unusable_header(now.input_schema) and not has_unusable_header(was.input_schema):
@@ -131,17 +132,16 @@ def _tool_spellings(old: Card, new: Card) -> Iterator[Change]:
 
 
 def _legacy_spellings(old: Card, new: Card) -> Iterator[Change]:
-    if not {old.dialect, new.dialect} <= {Dialect.V02, Dialect.V03, Dialect.DUAL}:
-        return
-    if (missing := missing_for_03(new.document)) and not missing_for_03(old.document):
-        summary = f"0.3 clients now refuse the card, because it lacks {listing(missing, 3)}"
-        yield change("spelling-unaccepted", "/spelling", summary, after=missing)
+    if new.dialect != Dialect.V1 and (members := refused_by_03(new.document)) and not refused_by_03(old.document):
+        summary = f"0.3 clients now refuse the card, because of {listing(members, 3)}"
+        yield change("spelling-unaccepted", "/spelling", summary, after=members)
 
 
-def spelling_changes(old: Card, new: Card) -> Iterator[Change]:
+def spelling_changes(before: Snapshot, after: Snapshot) -> Iterator[Change]:
     """What the new card still says to our forgiving reader, but no longer to an SDK that read it before."""
+    old, new = before.card, after.card
     if old.dialect == new.dialect == Dialect.MCP:
-        yield from _tool_spellings(old, new)
+        yield from _tool_spellings(old, new, as_served=after.source == MCP_SOURCE)
     else:
         yield from islice(chain(_current_spellings(old, new), _legacy_spellings(old, new)), 1)
 

@@ -55,7 +55,7 @@ def _content_changes(before: Snapshot, after: Snapshot, prover: Prover, policy: 
         ("limits", "", card_changes.service_changes(old, new)),
         ("identity", "", card_changes.identity_changes(old, new)),
         ("version", "/version", card_changes.version_changes(old, new)),
-        ("spelling", "/spelling", spelling_changes(old, new) if laid_out_anew else ()),
+        ("spelling", "/spelling", spelling_changes(before, after) if laid_out_anew else ()),
         ("halves", "", half_changes(old, new, found) if laid_out_anew else ()),
         ("unstated values", "", unstated_changes(old, new, found)),
         ("members", "", UnknownComparer(before, after, policy, found).changes(pairs)),

@@ -59,6 +59,8 @@ _TIMES = _set(
 _PROMISED_DATES = _set(
     "version protocol sunset eol life removal deprecated deprecation retire retirement shutdown spec maintenance"
 )
+_DEADLINES = _set("until deadline")
+_ENDS = _DEADLINES | _set("end expire expiry expiration")  # with a time of day, the others are mostly a cache's
 _COUNTS = _set(
     "count counter total n num uptime served completed processed remaining used load queue pending active current"
     " avg average score rating latency sequence seq poll block tick serial height age last rank balance error"
@@ -97,6 +99,7 @@ _NAMING = _set("id name type transport")
 _TASKS_UNSTATED = ("/execution/taskSupport", "forbidden")  # MCP's default, which its later SDKs write out
 
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+")
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+ ?(Z|UTC|[+-][\d:]+)?)?|\w{3}, \d\d \w{3} \d{4} [\d:]+ GMT")
 _LOOSE_MOMENT = re.compile(r"1\d{9}(\d{3}|\.\d+)?|\d{8}T\d{6}Z?|\d\d?:\d\d[\d:.]*Z?|[\w ,:/.]{5,30}\b20\d\d\b[\w :]*")
 _FIGURE = re.compile(r"[-+]?\d[\d,]*(\.\d+)?(\s?(%|[a-zA-Z]{1,7})(\s?\d+\s?[a-z]{1,7})*)?")
@@ -171,12 +174,18 @@ def _is_digest(names: _Names, text: str) -> bool:
     return bool(named or numbered or built) and not names.all & _WEIGHTY and _TOKEN.fullmatch(text) is not None
 
 
+def _last_day(names: _Names, text: str) -> str:
+    """Of an offer, if the value names one."""
+    day = _DAY.match(text)
+    return day[0] if day and names.own & (_ENDS if day[0] == text else _DEADLINES) else ""
+
+
 def _is_live(names: _Names, value: Json, listed: bool) -> bool:
     text = str(value)
     if isinstance(value, bool) or is_url(value) or _PLAIN_ACCOUNT.fullmatch(text):
         return False
     if _MOMENT.fullmatch(text) or (names.own & _TIMES and _LOOSE_MOMENT.fullmatch(text)):
-        return not names.own & _PROMISED_DATES
+        return not (names.own & _PROMISED_DATES or _last_day(names, text))
     if _is_digest(names, text) or (names.last in ("status", "state", "health") and text in spellings.IN_SERVICE):
         return True
     if not (_FIGURE.fullmatch(text) or _DURATION.fullmatch(text)):
@@ -356,10 +365,13 @@ def only_offers_more(fact: Fact) -> bool:
 
 
 def only_moves_on(old: Fact, new: Fact) -> bool:
-    """Whether a feature was turned on, or a version rose: within its series, if it is that of a protocol."""
+    """Whether a feature was turned on, an end was put off, or a version rose: a protocol's within its series."""
     if (old.value, new.value) == ("false", "true"):
         return not new.item and only_offers_more(new)
     names = _names(new.path)
+    ended, ends = (_last_day(names, fact.value.strip('"')) for fact in (old, new))
+    if ended and ends:
+        return ended <= ends and not names.own & _PROMISED_DATES
     was, now = (_LABELLED_VERSION.fullmatch(fact.value.strip('"')) for fact in (old, new))
     if not (was and now and was[1] == now[1] and _names_a_version(names)):
         return False
