@@ -81,9 +81,10 @@ def parse_json(body: bytes, duplicates: list[str] | None = None) -> Json:
             duplicates.extend(name for name, count in Counter(name for name, _ in pairs).items() if count > 1)
         return members
 
+    hook = None if duplicates is None else to_object
     try:
         value = json.loads(
-            body, object_pairs_hook=to_object, parse_int=_integer, parse_float=_real, parse_constant=_refuse_number
+            body, object_pairs_hook=hook, parse_int=_integer, parse_float=_real, parse_constant=_refuse_number
         )
     except json.JSONDecodeError as error:
         if not error.doc.strip():
