@@ -50,9 +50,9 @@ def test_every_link_leads_somewhere():
             assert path.exists(), f"{page.name}: {target}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-                assert anchor in ["-".join(re.findall(r"[\w-]+", each.lower())) for each in headings], (
-                    f"{page.name}: {anchor}"
-                )
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", each.lower()).strip().replace(" ", "-") for each in headings
+                ], f"{page.name}: {anchor}"
 
 
 def source_path(written):
