@@ -31,7 +31,8 @@ def _has_route(address: Any) -> bool:
 class _Socket(socket.socket):
     """Notes a shortage as it happens, since the failures of a host's several addresses are merged into one text."""
 
-    family, type = socket.SocketType.family, socket.SocketType.type  # as plain numbers, since they are read so often
+    # As plain numbers, since they are read so often.
+    family, type = socket.SocketType.family, socket.SocketType.type  # type: ignore[assignment]
 
     def connect(self, address: Any) -> None:
         try:
