@@ -51,6 +51,8 @@ def test_one_tool_for_which_clients_refuse_the_list_is_not_quiet(members):
 def test_a_null_that_a_server_starts_to_send_is_not_quiet():
     old, new = (snapshot(tools, source=MCP_SOURCE) for tools in (TOOLS, [each | {"title": None} for each in TOOLS]))
     assert [each.rule for each in compare(old, new, prove)] == ["spelling-unaccepted"]
+    more = snapshot([each | {"title": None, "icons": None} for each in TOOLS], source=MCP_SOURCE)
+    assert compare(new, more, prove) == []
 
 
 def test_the_nulls_of_a_list_saved_from_an_sdk_are_no_fault():

@@ -23,14 +23,14 @@ _HEADER = "x-mcp-header"
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-def refused_members(tools: list[JsonObject], *, as_served: bool) -> dict[str, list[str]]:
+def refused_members(tools: list[JsonObject], *, minds_nulls: bool) -> dict[str, list[str]]:
     """The members for which a client refuses the whole list, each with the tools that have it so.
 
     The TypeScript SDK refuses a null. In a file it means nothing, since a list saved from an SDK's objects has them.
     """
     refused: dict[str, list[str]] = {}
     for tool in tools:
-        for path in dict.fromkeys(misfits(tool, _TOOL, null_is_absent=not as_served)):
+        for path in dict.fromkeys(misfits(tool, _TOOL, null_is_absent=not minds_nulls)):
             refused.setdefault(path[1:], []).append(tool["name"])
     return refused
 

@@ -120,7 +120,9 @@ def _terms(card: Card | None) -> set[str]:
 
 
 def _tool_spellings(old: Card, new: Card, *, as_served: bool) -> Iterator[Change]:
-    before, after = (refused_members(card.document["tools"], as_served=as_served) for card in (old, new))
+    # A client that minds nulls has nothing to lose if it refused the old list.
+    minds_nulls = as_served and not refused_members(old.document["tools"], minds_nulls=True)
+    before, after = (refused_members(card.document["tools"], minds_nulls=minds_nulls) for card in (old, new))
     if members := sorted(after.keys() - before.keys()):
         tools = listing(dict.fromkeys(tool for member in members for tool in after[member]), 3)
         summary = f"an official SDK now refuses the whole list, because of {listing(members, 3)} in {tools}"
