@@ -137,3 +137,11 @@ def test_a_redirect_chain_is_shown_and_followed_again_at_each_poll(registry, sit
     registry.peers.poll()
     assert paths(site) == [OLD_CARD, CARD] * 2
     assert other.requests[-1].status == 304
+
+
+async def test_a_missing_login_is_named_once(site, fetcher):
+    site.fallback = Page(status=401)
+    with pytest.raises(CardwatchError) as failure:
+        await discover(fetcher, parse_address(site.url), NO_ACCESS)
+    assert str(failure.value).count("HTTP 401") == 1
+    assert OLD_CARD in str(failure.value)

@@ -191,7 +191,10 @@ class _Search:
     def nothing_found(self, address: Address) -> FetchError:
         statuses = {failure.status for failure in self._failures.values()}
         status = next((each for each in (NEEDS_CREDENTIALS, NOT_A_CARD) if each in statuses), UNREACHABLE)
-        tried = "; ".join(f"{shorten(url, 300)} ({failure})" for url, failure in self._failures.items())
+        alike: dict[tuple[str, str], list[str]] = {}  # one login that is missing is one cause
+        for url, failure in self._failures.items():
+            alike.setdefault((str(failure), "" if failure.status == NEEDS_CREDENTIALS else url), []).append(url)
+        tried = "; ".join(f"{', '.join(shorten(u, 300) for u in urls)} ({cause})" for (cause, _), urls in alike.items())
         advice = "" if status == NEEDS_CREDENTIALS else "; check the address, and that the agent is up"
         steps = tuple(dict.fromkeys(step for failure in self._failures.values() for step in failure.steps))
         if status == NEEDS_CREDENTIALS and not self._access.has_credentials(address.origin):

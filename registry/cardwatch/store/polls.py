@@ -52,7 +52,6 @@ class Target(NamedTuple):
 
 
 class PollHistory(NamedTuple):
-    polled_at: float
     due: float | None
     url: str
     milliseconds: list[int]  # oldest first; FAILED for a poll that brought no card
@@ -130,9 +129,7 @@ class Polls(Table):
         self._db.write_in_steps("polls", f"UPDATE polls SET due = {_WITHIN_AN_INTERVAL}, polled_at = ?1", ahead, now)
 
     def histories(self, ids: Sequence[int]) -> dict[int, PollHistory]:
-        rows = self._db.rows(
-            f"SELECT agent_id, polled_at, due, url, recent FROM polls WHERE agent_id IN {_IDS}", json.dumps(ids)
-        )
+        rows = self._db.rows(f"SELECT agent_id, due, url, recent FROM polls WHERE agent_id IN {_IDS}", json.dumps(ids))
         return {
             id_: PollHistory._make((*facts, [int(recent[at : at + _WIDTH]) for at in range(0, len(recent), _WIDTH)]))
             for id_, *facts, recent in rows

@@ -2,11 +2,11 @@
 
 import base64
 import json
-import re
 from collections.abc import Iterator
 
 from cardwatch import __version__
 from cardwatch.cards.document import Json, JsonObject
+from cardwatch.net.access import HEADER_NAME
 from cardwatch.net.failures import NOT_A_CARD, FetchError
 from cardwatch.text import brief, shorten
 
@@ -19,7 +19,6 @@ ACCEPT = "application/json, text/event-stream"
 _CLIENT = {"name": "cardwatch", "version": __version__}
 HANDSHAKE = {"protocolVersion": WITH_HANDSHAKE, "capabilities": {}, "clientInfo": _CLIENT}
 _ENVELOPE = {f"{META}protocolVersion": STATELESS, f"{META}clientCapabilities": {}, f"{META}clientInfo": _CLIENT}
-_TOKEN = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 
 
 class NotMcp(FetchError):
@@ -81,7 +80,7 @@ def _mirrored(schema: Json, arguments: Json) -> Iterator[tuple[str, str]]:
         value, header = members(arguments).get(name), members(member).get("x-mcp-header")
         if isinstance(value, dict):
             yield from _mirrored(member, value)
-        elif isinstance(value, str | int | float) and isinstance(header, str) and _TOKEN.fullmatch(header):
+        elif isinstance(value, str | int | float) and isinstance(header, str) and HEADER_NAME.fullmatch(header):
             yield f"Mcp-Param-{header}", _header_value(value if isinstance(value, str) else json.dumps(value))
 
 
