@@ -7,19 +7,13 @@ import random
 import pytest
 
 from cardwatch.changes.rules import Level
-from tests.support.mutations import RICH_CARDS
+from tests.support.mutations import RICH_CARDS, places
 
 VALUES = [
     *("", None, [], {}, True, False, 3, "1.0.0", "sync", "async", "Books a crossing."),
     *("https://ferries.harbour.test/other", "https://id.harbour.test/token2", "http://elsewhere.test/token"),
 ]
 WALKS, STEPS = 4, 40
-
-
-def places(value):
-    for key in list(value) if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
-        yield value, key
-        yield from places(value[key])
 
 
 def edited(document, spare, pick):

@@ -14,7 +14,7 @@ from cardwatch.cards.document import Json, JsonObject, child_path, leaves, path_
 from cardwatch.cards.members import fold
 from cardwatch.cards.model import HINTS_EXTENSION, SCHEMAS_EXTENSION, Card, Endpoint
 from cardwatch.cards.targets import target_of
-from cardwatch.cards.urls import is_url, normalise
+from cardwatch.cards.urls import URL_IN_TEXT, is_url, normalise
 from cardwatch.cards.versions import major_minor
 
 ENDPOINT, AUTH, EXTENSION, PAYEE = "endpoint", "auth", "extension", "payee"
@@ -28,7 +28,6 @@ _AUTH_ADDRESS = re.compile(
 )
 _AUTH_MENTION = re.compile(r"issuers?|authority|authorizationservers?|obtain|credentials|url|endpoint")
 _SKILL_ADDRESSES = ("url", "uri", "path", *spellings.ENDPOINT)
-_URL_IN_TEXT = re.compile(r"https?://[^\s\"']+")
 _FOR_PEOPLE = re.compile(
     r"(docs?|documentation|homepage|website|repo|repository|spec|specification|icon|logo|image|licen[cs]e|terms"
     r"|privacy|\$schema|\$id|@context|description|examples?|contact|email)(url|uri|address)?"
@@ -190,7 +189,7 @@ def _token_services(card: Card, base_url: str) -> Iterator[Destination]:
             if not keys or not isinstance(value, str) or (len(keys) > 2 and keys[-2] == "scopes"):
                 continue
             member = fold(keys[-1])
-            mentioned = _URL_IN_TEXT.findall(value) if _AUTH_MENTION.fullmatch(member) else []
+            mentioned = URL_IN_TEXT.findall(value) if _AUTH_MENTION.fullmatch(member) else []
             for url in [value] if _AUTH_ADDRESS.fullmatch(member) else mentioned:
                 yield Destination(AUTH, url, target_of(url, base_url), owner=keys[0], member=member)
     for issuer in filter(is_url, card.issuers):

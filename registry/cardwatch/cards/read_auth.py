@@ -8,6 +8,7 @@ from cardwatch.cards import spellings
 from cardwatch.cards.document import Json, leaves
 from cardwatch.cards.members import Members, fold
 from cardwatch.cards.model import Flow, Requirement, Scheme
+from cardwatch.cards.urls import URL_IN_TEXT
 
 DELEGATION = "delegation"
 """The scheme of a peer card: a token minted for the card's audience."""
@@ -16,7 +17,6 @@ UNSPECIFIED = "credentials"
 """The kind of a scheme about which the card says only that there is one."""
 
 _KIND_IN_PROSE = re.compile(r"^no(ne| auth)|bearer|api[ _-]?key|oauth|jwt|basic|mtls|x402", re.IGNORECASE)
-_URL = re.compile(r"https?://[^\s\"']+")
 _FLOWS = ("authorizationCode", "clientCredentials", "deviceCode", "implicit", "password")
 
 
@@ -31,7 +31,7 @@ def _kind(written: str) -> str:
 
 def _other_urls(body: Members) -> tuple[str, ...]:
     mentions = (value for path, value in leaves(body.raw) if fold(path.rpartition("/")[2]) in spellings.AUTH_URLS)
-    return tuple(url for value in mentions if isinstance(value, str) for url in _URL.findall(value))
+    return tuple(url for value in mentions if isinstance(value, str) for url in URL_IN_TEXT.findall(value))
 
 
 def _unwrap_case(members: Members, name: str) -> Members:

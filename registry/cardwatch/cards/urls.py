@@ -8,6 +8,7 @@ from urllib.parse import SplitResult, urljoin, urlsplit
 import idna
 from publicsuffixlist import PublicSuffixList
 
+URL_IN_TEXT = re.compile(r"https?://[^\s\"']+")
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _LONGEST_REMEMBERED = 500
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]{0,30}://\S")

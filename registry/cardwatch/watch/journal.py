@@ -1,7 +1,6 @@
 """The events of one agent in one transaction, and the spans that follow from its state."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 
 from cardwatch.cards.versions import parse_version, series
 from cardwatch.changes.rules import Level
@@ -45,9 +44,7 @@ def _edited(old: Settings, new: Settings) -> list[str]:
         "interval": f"interval is now {format_duration(new.interval)}",
         "labels": f"labels are now {', '.join(new.labels) or 'none'}",
     }
-    before = asdict(old)
-    edited = (name for name, value in asdict(new).items() if value != before[name])
-    return list(dict.fromkeys(shown.get(name) or f"{_named(name)} changed" for name in edited))
+    return list(dict.fromkeys(shown.get(name) or f"{_named(name)} changed" for name in new.differences(old)))
 
 
 def _is_a_break(alert: Alert) -> bool:
