@@ -96,3 +96,10 @@ def test_real_cards_raise_only_listed_rules_and_no_false_secret(shared_data):
     }
     assert rules <= LINT_RULES.keys() - {"secret"}
     assert len(rules) > 5
+
+
+def test_a_standby_on_another_port_is_not_taken_for_a_containers():
+    standby = [{"url": "http://localhost:8001", "transport": "JSONRPC"}]
+    card = card_v03(endpoint="http://localhost:8000", additionalInterfaces=standby)
+    assert findings(card, "http://localhost:8000/card") == set()
+    assert ("local-endpoint", "/url") in findings(card, "http://localhost:9000/card")

@@ -116,7 +116,7 @@ def _unreachable(endpoint: Endpoint, served_at: str) -> tuple[str, str, str] | N
     return "placeholder-endpoint", "error", f"'{url}' is a placeholder, not an address"
 
 
-def _endpoint_finding(endpoint: Endpoint, served_at: str) -> tuple[str, str, str] | None:
+def _endpoint_finding(endpoint: Endpoint, first: Endpoint, served_at: str) -> tuple[str, str, str] | None:
     url, host = shorten(endpoint.url), host_of(endpoint.url)
     address = as_ip(host)
     if split(endpoint.url).scheme in _NOT_FOR_CALLS:
@@ -126,7 +126,7 @@ def _endpoint_finding(endpoint: Endpoint, served_at: str) -> tuple[str, str, str
     if is_local(endpoint.url):
         if not served_at or not is_local(served_at):
             return "local-endpoint", "error" if served_at else "warning", f"only the agent's own machine can call {url}"
-        if split(served_at).port != split(endpoint.url).port:
+        if split(served_at).port not in (split(endpoint.url).port, split(first.url).port):  # or it is a standby
             message = f"{url} names another port than the card is served on; is it a container's?"
             return "local-endpoint", "warning", message
     elif unreachable := _unreachable(endpoint, served_at):
@@ -230,7 +230,7 @@ def lint_card(card: Card, served_at: str = "") -> list[Finding]:
     findings = [*card.findings, *_dialect_findings(card), *_schema_findings(card), *_auth_findings(card)]
     findings += [*_method_findings(card), *_binding_findings(card), *_legacy_security_findings(card)]
     for endpoint in card.endpoints:
-        if found := _endpoint_finding(endpoint, served_at):
+        if found := _endpoint_finding(endpoint, card.endpoints[0], served_at):
             findings.append(Finding(found[0], found[1], endpoint.path, found[2]))
     if not card.endpoints and card.dialect not in (Dialect.PEER_CARD, Dialect.MCP):
         findings.append(Finding("no-endpoint", "warning", "", "the card does not say where to send calls"))
