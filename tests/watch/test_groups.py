@@ -89,3 +89,9 @@ def test_the_revision_is_summed_up_by_the_shared_cause(peer):
     peer.start(closing("")).serve(closing("abc"))
     assert peer.history[0].summary == peer.alerts[0].change.summary
     assert peer.history[0].summary.endswith("in 3 tools: a, b, c")
+
+
+def test_a_list_that_official_clients_refuse_is_sent_by_default(peer, sent):
+    peer.start(tool_list(tool("a")))
+    assert peer.serve(tool_list(tool("a"), {"name": "b"})) == ["spelling-unaccepted"]
+    assert events(sent) == [(1, 0)]

@@ -30,7 +30,8 @@ def _is_over(alert: Alert) -> bool:
 
 def _is_always_sent(alert: Alert) -> bool:
     level = alert.change.level
-    return level.at_least(Level.BREAKING) or (level == Level.REVIEW and area_of(alert.change) in _ALWAYS_SENT)
+    urgent = area_of(alert.change) in _ALWAYS_SENT or alert.change.rule == "spelling-unaccepted"
+    return level.at_least(Level.BREAKING) or (level == Level.REVIEW and urgent)
 
 
 class AlertWriter:
