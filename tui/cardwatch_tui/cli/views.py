@@ -99,7 +99,9 @@ def card_json(name: str, snapshot: Snapshot) -> JsonObject:
     }
 
 
-def say_card(name: str, snapshot: Snapshot, certificate_expires: float | None = None) -> None:
+def say_card(
+    name: str, snapshot: Snapshot, certificate_expires: float | None = None, extended_failed: bool = False
+) -> None:
     card, verdict = snapshot.card, snapshot.verdict
     inside = snapshot.extended.verdict if snapshot.extended else None
     say(f"{card.name or name} {card.version}".strip(), style=BOLD)
@@ -109,7 +111,7 @@ def say_card(name: str, snapshot: Snapshot, certificate_expires: float | None = 
         ("about", card.description),
         ("trust", f"{verdict.trust}: {verdict.problem}" if verdict.problem else verdict.trust),
         ("certificate", f"expires {iso(certificate_expires)}" if certificate_expires else ""),
-        *card_facts(card, for_commands),
+        *card_facts(card, lambda unseen: "it could not be fetched" if extended_failed else for_commands(unseen)),
         ("extended trust", f"{inside.trust}: {inside.problem}".removesuffix(": ") if inside else ""),
     ]
     say_table((), (fact for fact in facts if fact[1]), indent="  ", clip=True)

@@ -57,7 +57,7 @@ def _say_explanation(explanation: Explanation, now: float) -> None:
             for each in alert.notes.get("failing_samples", ())
         ),
         *(("instead", f"{hit.agent}: {hit.id}") for hit in explanation.alternatives),
-        *(("down", f"{member.agent}: {member.change.summary}") for member in explanation.members),
+        *(("peer", f"{member.agent}: {member.change.summary}") for member in explanation.members),
         ("next", for_commands(explanation.problem) if explanation.problem and explanation.problem.steps else ""),
         ("note", alert.note),
     ]

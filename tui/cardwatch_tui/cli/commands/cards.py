@@ -8,7 +8,7 @@ from typing import Annotated
 from cardwatch.documents import parse_json
 from cardwatch.errors import CardwatchError
 from cardwatch.fields import Access, parse_header, parse_level
-from cardwatch.model import LINT_RULES, OWNED, RULES, Comparison, Source, Trust, Verdict
+from cardwatch.model import LINT_RULES, OWNED, RULES, Comparison, Snapshot, Source, Trust, Verdict, declares_extended
 from cardwatch.text import markdown_text, plural
 from cardwatch.times import iso
 from cardwatch_tui.cli.base import AsJson, Ca, EachInput, Headers, Name, argument, open_registry, option
@@ -44,12 +44,24 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a card or a tool list as cardwatch understands it."""
-    inputs, source = EachInput(), replace(_source(fetch, jwks, ca, header), extended=not raw)
+    inputs, source = EachInput(), _source(fetch, jwks, ca, header)
+    failures: dict[str, str] = {}
+
+    def load(spec: str) -> Snapshot:
+        snapshot = registry.documents.load(spec, source)
+        if not raw and "://" in spec and declares_extended(snapshot.card):
+            try:
+                return registry.documents.load(spec, replace(source, extended=True))
+            except CardwatchError as error:
+                failures[spec] = for_commands(error)
+                remark(failures[spec])
+        return snapshot
+
     with open_registry() as registry:
-        loaded = list(inputs.results(specs, lambda spec: registry.documents.load(spec, source)))
+        loaded = list(inputs.results(specs, load))
         expiries = {spec: registry.documents.certificate_expires(spec) for spec, _ in loaded}
     if as_json:
-        say_json(card_json(*each) for each in loaded)
+        say_json(card_json(spec, snapshot) | {"extended_problem": failures.get(spec, "")} for spec, snapshot in loaded)
     elif raw:
         for _, snapshot in loaded:
             say_document(snapshot.body, parse_json(snapshot.body))
@@ -57,7 +69,7 @@ def show(
         for number, (spec, snapshot) in enumerate(loaded):
             if number:
                 say()
-            say_card(spec, snapshot, expiries[spec])
+            say_card(spec, snapshot, expiries[spec], spec in failures)
     inputs.exit()
 
 
