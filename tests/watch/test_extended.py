@@ -203,6 +203,7 @@ def test_show_fetches_it_from_an_address_that_is_given_with_credentials(cardwatc
     assert shown(*login) == ("seen", ["book", "refund"])
     desk.reply = Page(status=503)
     assert shown(*login) == ("unseen", ["book"])
+    assert "503" in cardwatch.json("show", desk.url, *login)[0]["extended_problem"]
 
 
 def test_losing_the_credentials_keeps_the_skills(registry, desk):

@@ -1,6 +1,5 @@
 """A card or tool list at a URL, read once with all that it links to."""
 
-import contextlib
 from dataclasses import replace
 
 from cardwatch.cards.model import Finding
@@ -17,16 +16,20 @@ from cardwatch.net.header_lint import header_findings
 from cardwatch.net.link_loader import direct_loader
 from cardwatch.net.links import Linked, follow_extended, follow_links
 from cardwatch.net.policy import Reach
+from cardwatch.text import shorten
 
 
 async def _extended(fetcher: Fetcher, public: Snapshot, access: Access, limit: Reach) -> Snapshot:
-    """If it cannot be had, the public card is shown, which says that there is one that we cannot see."""
+    """The public card stays as it is if we hold no credentials for its endpoint."""
     contact = next((each for each in contacts_of(public) if access.has_credentials(each.origin)), None)
-    if contact and declares_extended(public.card):
-        with contextlib.suppress(FetchError, NotACard):
+    if not (contact and declares_extended(public.card)):
+        return public
+    try:
+        with fetcher.credentials.of(access).masking():
             extended = Extended(await EndpointReader(fetcher, contact, access, limit).extended_card())
             return replace(public, card=with_extended(public.card, extended), source=EXTENDED_SOURCE, extended=extended)
-    return public
+    except (FetchError, NotACard) as error:
+        raise FetchError(f"cannot fetch the extended card from {shorten(contact.url, 200)}: {error}") from None
 
 
 async def read_card_url(
