@@ -7,7 +7,8 @@ import time
 import httpx
 import pytest
 
-from cardwatch.publish.state import PERSON, Degrade
+from cardwatch.model import Need
+from cardwatch.publish.state import PERSON, Degrade, Publishing
 from tests.support.cards import save
 from tests.support.dashboard import SMALL, Peers, booking, dashboard
 from tests.support.owning import running_engine
@@ -84,7 +85,7 @@ async def test_the_gate_refuses_a_break_until_it_is_overridden_and_rollback_undo
         await operator.press("enter")
         await operator.see("“Override”")
         assert registry.owned.state("desk").contracts == [1]
-        await operator.press("tab")
+        await operator.until(lambda: "major" in operator.app.focused.placeholder)
         await operator.type("agreed")
         await operator.press("enter")
         await operator.told("Published")
@@ -123,6 +124,30 @@ async def test_an_edit_reaches_the_file_only_as_a_card_whose_diff_was_confirmed(
         await operator.see("The gate lets this through")
         assert json.loads(desk.read_text())["name"] == "Boat Desk"
         assert registry.owned.contract("desk").name == "Ferry Desk"
+
+
+async def test_the_cursor_goes_to_a_new_card_and_a_degrade_names_who_needs_it(registry, desk, tmp_path):
+    async with dashboard(registry) as operator:
+        await operator.press("3")
+        await operator.see("Publishing")
+        await operator.press("a")
+        await operator.see("File or URL")
+        await operator.type(f"{save(tmp_path / 'till.json', booking())}\ttill\r")
+        await operator.until(lambda: "till" in operator.cursor_row and "File or URL" not in operator.text)
+        await operator.elsewhere(registry.needs.declare, Need("planner", "till"))
+        await operator.press("d")
+        await operator.see("Degrade till", "It is needed by planner.")
+
+
+async def test_a_deploy_is_looked_for_at_once(registry, site):
+    url = site.put(booking())
+    await asyncio.to_thread(registry.owned.own, "desk", Publishing(url))
+    async with dashboard(registry) as operator:
+        await operator.press("3")
+        await operator.see("Publishing")
+        site.put(booking(version="1.3.0"))
+        await operator.press("ctrl+r")
+        await operator.until(lambda: "1.3.0" in operator.cursor_row)
 
 
 async def test_a_card_is_owned_signed_and_removed(registry, tmp_path):

@@ -2,6 +2,7 @@ from cardwatch.changes.needs import Need
 from cardwatch.store.settings import Settings
 from tests.support.cards import card_v1
 from tests.support.dashboard import SMALL, booking, dashboard
+from tests.support.servers import Page
 
 NAMES = ("alpha", "beta", "gamma")
 
@@ -87,6 +88,10 @@ async def test_marked_peers_are_paused_polled_labelled_and_removed_together(regi
         await listed(operator, "gamma")
 
 
+def _focused_label(operator):
+    return operator.app.focused.parent.children[0].content
+
+
 async def test_a_form_names_the_mistake_and_keeps_what_was_typed(registry, peers, site):
     await peers.add("alpha")
     url = site.put(b"<html></html>", "/late.json")
@@ -111,12 +116,25 @@ async def test_a_form_names_the_mistake_and_keeps_what_was_typed(registry, peers
         await operator.press("enter")
         await operator.see("'soon' is not a duration")
         await operator.press("ctrl+u", "5", "m")
+        await operator.click_on("↓ Headers")
         await operator.tab_to("Signature")
         await operator.click_on("[ ] alert unless")
         await operator.press("enter")
         await operator.told("Saved alpha2")
         settings = registry.agents.get("alpha2").settings
         assert (settings.interval, settings.require_signature) == (300, True)
+
+
+async def test_a_long_error_is_read_to_its_end_and_leads_to_the_field_that_it_names(registry, site):
+    for path in ("/.well-known/agent-card.json", "/.well-known/agent.json", "/"):
+        site.pages[path] = Page(status=401)
+    async with dashboard(registry, SMALL) as operator:
+        await operator.press("a")
+        await operator.see("Add a peer")
+        assert "CA file" not in operator.text
+        await operator.type(site.url + "\r")
+        await operator.see("× ", "“Headers”", "Cancel")
+        await operator.until(lambda: _focused_label(operator) == "Headers")
 
 
 async def test_a_list_of_addresses_is_imported(registry, peers, tmp_path):
@@ -163,17 +181,20 @@ async def test_an_edit_saves_what_was_typed_and_keeps_what_changed_meanwhile(reg
     await peers.add("alpha")
     async with dashboard(registry, SMALL) as operator:
         await operator.press("e")
-        await operator.see("Client cert", "↓ 6 more fields", "Save")
+        await operator.see("Labels", "↓ Headers, OAuth URL", "Save")
+        await operator.click_on("↓ Headers")
+        await operator.see("Client cert", "more fields", "Save")
         await operator.elsewhere(registry.peers.edit, "alpha", settings=Settings(labels=("meanwhile",)))
         await operator.click_on("its private key")
         await operator.type("key.pem")
         await operator.press("enter")
         await operator.see("give “Client cert”")
-        await operator.press("ctrl+u")
+        await operator.until(lambda: _focused_label(operator) == "Client cert")
+        await operator.press("tab", "ctrl+u")
         await operator.tab_to("A2A version")
         await operator.type("0.3")
         await operator.tab_to("Needs")
-        await operator.see("↑ 6 more fields")
+        await operator.see("↑ ")
         await operator.tab_to("Rule levels")
         await operator.type("skill-removed=review")
         await operator.press("enter")

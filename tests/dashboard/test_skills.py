@@ -64,7 +64,9 @@ async def test_a_skill_is_called_only_with_a_valid_request_and_approval(registry
         await operator.see("The request fits the schema", "curl ")
         operator.app.screen.editor.load_text('{"cents": 0}')
         await operator.press("ctrl+s")
-        await operator.see("does not fit the schema")
+        await operator.see("Send it anyway?", "does not fit the schema")
+        await operator.press("enter")
+        await operator.lose("Send it anyway?")
         operator.app.screen.editor.load_text('{"cents": 250}')
         for answer in ("escape", "y"):
             await operator.press("ctrl+s")
@@ -75,6 +77,31 @@ async def test_a_skill_is_called_only_with_a_valid_request_and_approval(registry
         await operator.see("✓ completed", "does not fit the output schema", '"receipt": 7')
         (request,) = site.requests_for("/a2a")
         assert b'"cents":250' in request.body.replace(b" ", b"")
+
+
+async def test_the_witness_of_an_alert_can_be_sent_and_words_come_back_as_lines(registry, peers, site):
+    def till(most):
+        cents = arguments("cents", cents={"type": "integer", "maximum": most})
+        return capability_list(
+            {"id": "refund", "mode": "sync", "inputSchema": cents}, endpoint=f"{site.url}/a2a", auth=[]
+        )
+
+    site.pages["/a2a"] = Page(json.dumps("Paid.\nGood [b]bye\x1b").encode())
+    await peers.add("till", till(9))
+    await peers.change("till", till(8))
+    async with dashboard(registry) as operator:
+        await operator.press("2")
+        await operator.see("Witness")
+        await operator.press("t")
+        await operator.see("does not fit the schema")
+        await operator.press("ctrl+s")
+        await operator.see("Send it anyway?")
+        assert not site.requests_for("/a2a")
+        await operator.press("y")
+        await operator.see("✓ completed", "│ Paid. ", "│ Good [b]bye")
+        assert "\x1b" not in operator.text
+    (request,) = site.requests_for("/a2a")
+    assert json.loads(request.body)["input"] == {"cents": 9}
 
 
 async def test_an_endpoint_that_nobody_approved_is_called_only_after_a_question(registry, peers, site):
@@ -161,7 +188,7 @@ async def test_a_tool_has_no_callback_and_a_preview_does_not_speak_of_sending(re
             await operator.see('port: null is not of type "string"')
             assert "Callback URL" not in operator.text and "was sent" not in operator.text
             await operator.press("ctrl+s")
-            await operator.see("was sent")
+            await operator.see("Send it anyway?")
 
 
 async def test_a_skill_that_posts_its_result_back_is_offered_a_callback(registry, peers, site):

@@ -15,6 +15,7 @@ from tests.watch.test_extended import LOGIN, Desk
 async def test_an_incident_reads_the_same_everywhere(registry, home, site, make_site, desk, cardwatch, monkeypatch):
     hook = Hook(make_site())
     registry.notifications.add(hook.url, level="operational")
+    monkeypatch.setenv("CARDWATCH_USER", "cleo")
     await asyncio.to_thread(registry.peers.add, site.put(booking()), "ferries", Settings(interval=0.2))
     async with dashboard(registry) as operator:
         with running_engine(home):
@@ -55,6 +56,7 @@ async def test_an_incident_reads_the_same_everywhere(registry, home, site, make_
 
     events = (await command("timeline", "ferries"))[::-1]
     assert [(each["event"], each["actor"]) for each in events] == [
+        ("added", "cleo"),
         *((kind, "engine") for kind in ("revision", "down", "alert", "up", "recovery", "revision", "alert")),
         ("acknowledged", "ana"),
         ("accepted", "ben"),
@@ -82,12 +84,12 @@ async def test_one_agents_timeline_and_strip_on_a_small_screen(registry, peers):
     async with dashboard(registry, SMALL) as operator:
         await operator.see("last day    " + "·" * 48, "last month  " + "·" * 30, "× down")
         await operator.press("L")
-        await operator.see("Timeline 1 · of ferries")
+        await operator.see("Timeline 2 · of ferries")
         assert "trains" not in operator.text
         await operator.press("d")
         await operator.told("has no diff")
         await operator.press("a")
-        await operator.see("Timeline 2", "trains", "6 Timeline")
+        await operator.see("Timeline 4", "trains", "6 Timeline")
 
 
 async def test_the_report_lists_the_worst_first_and_is_exported_as_the_command_writes_it(

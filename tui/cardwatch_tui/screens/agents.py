@@ -100,12 +100,10 @@ class AgentsView(View[Agent]):
 
     @flow(writes=True)
     async def action_need(self) -> None:
-
         await screens.declare_need(self, self.backend, self.agent.name, self.detail.skill)
 
     @flow()
     async def action_try_skill(self) -> None:
-
         if self.detail.skill or not self.agent.skill_count:
             await screens.try_skill(self, self.backend, self.agent.name, self.detail.skill)
         else:

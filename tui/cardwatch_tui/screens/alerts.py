@@ -77,9 +77,9 @@ class AlertsView(View[Alert]):
         key("t", "try_skill", "try", "Try the skill, starting from the witness", show=True),
         key("u", "unfold", "unfold", "Fold or unfold the unchanged parts of the diff", show=True),
         key("H", "history", "history", "Also list snoozed and closed alerts, or not", show=True),
-        key("n", "acknowledge_noting", "ack, note", "Acknowledge with a note"),
-        key("N", "accept_noting", "accept, note", "Accept the revision on screen with a note"),
-        key("L", "timeline", "timeline", "Show this agent's timeline"),
+        key("n", "acknowledge_noting", "ack, note", "Acknowledge with a note", show=True),
+        key("N", "accept_noting", "accept, note", "Accept the revision on screen with a note", show=True),
+        key("L", "timeline", "timeline", "Show this agent's timeline", show=True),
         key("S", "snooze_for", "snooze for", "Snooze for a time that you choose, with a note"),
         key("r,ctrl+r", "renew", "newest", "Show the newest revision"),
         *MARK_KEYS,
@@ -238,7 +238,6 @@ class AlertsView(View[Alert]):
 
     @flow(writes=True)
     async def action_snooze_for(self) -> None:
-
         ids = [alert.id for alert in self.chosen]
 
         def snooze(values: Values) -> str:
@@ -289,7 +288,6 @@ class AlertsView(View[Alert]):
 
     @flow()
     async def action_try_skill(self) -> None:
-
         alert = self._on_screen().alert
         if not alert.change.skills:
             raise CardwatchError("This alert is not about one skill; press v, and choose one under Skills.")

@@ -91,7 +91,7 @@ def _reply_lines(result: CallResult, width: int) -> Iterator[Line]:
     for title, value in (("Output", result.output), ("Whole reply", result.reply)):
         if value is not None:
             yield from heading(title, width)
-            yield from json_lines(value, width)
+            yield from prose(value, width) if isinstance(value, str) and value else json_lines(value, width)
 
 
 def _field(setting: str, control: Input) -> Horizontal:
@@ -151,7 +151,7 @@ class Call(Dialog[None]):
     def action_next_start(self) -> None:
         self.action_start((self._point + 1) % len(self._points))
 
-    async def _prepare(self, confirmed: str = "") -> PreparedCall:
+    async def _prepare(self, confirmed: str = "", *, validate: bool = True) -> PreparedCall:
         if self._asked:
             if not self.editor.text.strip():
                 raise CardwatchError(f"type an answer first; the agent said: {self._asked[1].message}")
@@ -159,7 +159,9 @@ class Call(Dialog[None]):
         target, value = self._target, self._target.read(self.editor.text)
         calls, headers, callback = self._backend.registry.calls, self._headers.value, self._callback.value.strip()
         prepare = partial(calls.prepare, callback_url=callback, headers=read_headers(headers), confirmed=confirmed)
-        return await self._backend.read(partial(prepare, target.agent, target.skill, value), "preview")
+        return await self._backend.read(
+            partial(prepare, target.agent, target.skill, value, validate=validate), "preview"
+        )
 
     async def _preview(self) -> PreparedCall:
         """Only for showing, so an endpoint that nobody approved is a note here and not yet a question."""
@@ -168,12 +170,16 @@ class Call(Dialog[None]):
         except UnapprovedDestination as refusal:
             return await self._prepare(refusal.place)
 
-    async def _confirmed(self, verb: str) -> PreparedCall | None:
+    async def _confirmed(self, verb: str, place: str = "") -> PreparedCall | None:
         try:
-            return await self._prepare()
+            return await self._prepare(place)
         except UnapprovedDestination as refusal:
-            prepared = await self._prepare(refusal.place)
             agreed = await confirm(self, "Use this endpoint?", visible(refusal.question), verb, danger=True)
+            return await self._confirmed(verb, refusal.place) if agreed else None
+        except UnfitInput as refusal:  # as a witness is, and only the agent can show what it does with one
+            self._show_fault(refusal)
+            prepared = await self._prepare(place, validate=False)
+            agreed = await confirm(self, f"{verb} it anyway?", visible(refusal.fault), verb, danger=True)
             return prepared if agreed else None
 
     def _show_fault(self, error: Exception) -> None:

@@ -70,7 +70,7 @@ class Channels(Dialog[None]):
             return self._notifications.add(values["url"], secret=values["secret"], name=values["name"], **routing)
 
         fields = [
-            Field("url", "URL", hint="a webhook, an apprise URL such as slack://…, or env:VAR", secret=True),
+            Field("url", "URL", hint="a webhook, slack://… or the like, or env:VAR", secret=True),
             Field("name", "Name", hint="to tell it from others"),
             Field("level", "From level", hint="security, breaking, review or operational"),
             Field("label", "Only labels", hint="all agents, if empty"),

@@ -30,7 +30,7 @@ def literal(text: str) -> Content:
 
 
 def button(label: str, id_: str, variant: ButtonVariant = "default") -> Button:
-    return Button(literal(label), variant, id=id_, compact=True)
+    return Button(literal(label), variant, id=id_)
 
 
 class Dialog(ModalScreen[Result | None]):
@@ -42,9 +42,14 @@ class Dialog(ModalScreen[Result | None]):
         self.frame = Pane(classes="frame -large" if large else "frame")
         self.frame.entitle(title)
         self.frame.hint(keys_hint)
+        self._shown_before = False
 
     def on_mount(self) -> None:
         self.app.clear_notifications()  # they would cover its buttons
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        if not self._shown_before:  # it was styled a moment ago, as it was mounted
+            self._shown_before, event.refresh_styles = True, False
 
     def close(self, result: Result | None) -> None:
         """Safe to call twice, as a double click does."""

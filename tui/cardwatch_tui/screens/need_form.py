@@ -1,6 +1,7 @@
 """The forms that declare, edit and move needs, and that watch a called endpoint."""
 
 from dataclasses import replace
+from functools import partial
 
 from textual.dom import DOMNode
 
@@ -77,10 +78,9 @@ async def move_needs(node: DOMNode, backend: Backend, need: Need, suggested: str
     def move(values: Values) -> tuple[str, list[str]]:
         return backend.registry.needs.move(need.peer, need.skill, values["to"])
 
-    title, fields = (
-        f"Move every need of {need.skill} of {need.peer}",
-        [Field("to", "To the skill", suggested, "its id")],
-    )
+    card = (await backend.read(partial(backend.registry.agents.snapshot, need.peer))).card
+    title = f"Move every need of {need.skill} of {need.peer}"
+    fields = [Field("to", "To the skill", suggested, f"it has {listing(card.skills_by_id, 8) or 'none'}")]
     if moved := await node.app.push_screen_wait(Form(backend, title, fields, "Move", move)):
         tell(node, f"Moved the needs of {listing(moved[1])} to {moved[0]}.")
 

@@ -18,7 +18,7 @@ from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, ale
 from cardwatch_tui.screens.dialog import confirm
 from cardwatch_tui.screens.editing import edit_source
 from cardwatch_tui.screens.owned_forms import configure_form, degrade_form, own_form, publish_form, tell_notes
-from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, hints
+from cardwatch_tui.screens.view import FILTER_KEY, MARK_KEYS, GoTo, hints
 from cardwatch_tui.steps import for_dashboard
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.table import Column
@@ -38,12 +38,12 @@ class OwnedView(AgentsView):
         key("e", "edit", "edit", "Edit the card's file in $EDITOR", show=True),
         key("b", "roll_back", "roll back", "Go back to the contract before this one", show=True),
         key("a", "own", "add", "Take a card file or an agent's URL as ours and publish it", show=True),
-        key("A", "accept", "accept", "Accept what deploys broke, and close that alert"),
+        key("A", "accept", "accept", "Accept what deploys broke, and close that alert", show=True),
         *AGENT_KEYS,
         key("o", "configure", "options", "Change where the card comes from and goes to", show=True),
         key("K", "new_key", "key", "Sign the card, or rotate its key", show=True),
         key("x,delete,ctrl+d", "remove", "remove", "Stop publishing the card", show=True),
-        key("ctrl+r", "read_back", "read back", "Read the card back from where it is served"),
+        key("ctrl+r", "read_back", "refresh", "Look for a deploy or an edit now, and read the card back", show=True),
         *SKILL_KEYS,
         FILTER_KEY,
         *MARK_KEYS,
@@ -132,7 +132,9 @@ class OwnedView(AgentsView):
 
     @flow(writes=True)
     async def action_read_back(self) -> None:
-        await self._report("Read back", self.chosen_names)
+        names = self.chosen_names
+        await self.backend.write(partial(self.registry.owned.poll, names))
+        await self._report("Read back", names)
 
     @flow(writes=True)
     async def action_degrade(self) -> None:
@@ -194,6 +196,8 @@ class OwnedView(AgentsView):
     async def action_own(self) -> None:
         if owned := await self.app.push_screen_wait(own_form(self.backend)):
             name, notes = owned
+            await self.backend.catch_up()
+            self.post_message(GoTo(name))
             tell_notes(self, notes)
             await self._report("Published", [name])
 

@@ -1,6 +1,6 @@
 """The forms that publish: own, configure, degrade, and the gate."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from textual.dom import DOMNode
@@ -50,7 +50,7 @@ def _degrade_fields(standing: Degrade, skills: Sequence[str], endpoints: Sequenc
     return [*fields, Field("unavailable", "Unavailable", standing.unavailable, "even with something else chosen")]
 
 
-def _previews_page(previews: Sequence[DegradePreview]) -> Layout:
+def _previews_page(previews: Sequence[DegradePreview], callers: Mapping[str, str]) -> Layout:
     diffs = [card_rows(preview.before, preview.after) for preview in previews]
 
     def layout(width: int) -> Iterator[Line]:
@@ -59,6 +59,8 @@ def _previews_page(previews: Sequence[DegradePreview]) -> Layout:
                 [(f"{preview.name} will say: ", ""), (degrade_words(preview.degrade), "warning bold")], width
             )
             yield from prose(" ".join(note.text for note in preview.notes), width, "muted")
+            if callers[preview.name]:
+                yield from prose(f"It is needed by {callers[preview.name]}.", width, "warning")
             yield from heading("Preview", width, "served now → served next")
             yield from diff_lines(diff, width)
 
@@ -80,6 +82,7 @@ def degrade_form(backend: Backend, names: Sequence[str]) -> Callable[[], Form[bo
 
     opened_on = standing() if alone else Degrade()
     fields = _degrade_fields(opened_on, skills, endpoints, now())
+    callers = {name: listing(sorted({need.agent for need in backend.registry.needs.of(name)})) for name in names}
     previews: list[DegradePreview] = []
 
     def preview(values: Values) -> Layout:
@@ -90,7 +93,7 @@ def degrade_form(backend: Backend, names: Sequence[str]) -> Callable[[], Form[bo
         # What the form does not show is kept: the degrades of several cards, or one made since it opened.
         adding = not alone or standing() != opened_on
         previews[:] = [owned.preview_degrade(name, wanted, adding=adding) for name in names]
-        return _previews_page(previews)
+        return _previews_page(previews, callers)
 
     def publish(values: Values) -> bool:
         if alone and standing() != opened_on:

@@ -35,7 +35,7 @@ def add_form(backend: Backend) -> Form[Added]:
         Field("name", "Name", hint="by default, from the card"),
         *options.fields,
     ]
-    return Form(backend, "Add a peer", fields, "Add", add)
+    return Form(backend, "Add a peer", fields, "Add", add, fold_at="header")
 
 
 def edit_form(backend: Backend, agent: Agent) -> Form[str]:
@@ -49,7 +49,7 @@ def edit_form(backend: Backend, agent: Agent) -> Form[str]:
         return f"Saved {agent.name}. Its credentials stay with {saved.settings.origin} until you give them anew."
 
     fields = [Field("address", "Address", agent.address), *options.fields]
-    return Form(backend, f"Edit {agent.name}", fields, "Save", save)
+    return Form(backend, f"Edit {agent.name}", fields, "Save", save, fold_at="header")
 
 
 def labels_form(backend: Backend, names: Sequence[str]) -> Form[str]:

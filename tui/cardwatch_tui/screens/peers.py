@@ -218,7 +218,7 @@ class PeersView(AgentsView):
             await self.backend.catch_up()
             self.reveal(added.agent.id)
             offer = [for_dashboard(added.offer)] if added.offer else []
-            tell(self, " ".join([f"Watching {added.agent.name}.", *added.remarks, *offer]))
+            tell(self, "; ".join([f"Watching {added.agent.name}", *added.remarks, *offer]))
 
     @flow(writes=True)
     async def action_edit(self) -> None:

@@ -121,7 +121,7 @@ class Tokens(Dialog[None]):
 
         fields = [Field("agent", "Our agent", hint="the one that makes the calls; any name")]
         if not api:
-            fields.append(Field("api_listen", "Open API at", "127.0.0.1:8421", "guards reach the engine there"))
+            fields.append(Field("api_listen", "Open API at", "127.0.0.1:8422", "guards reach the engine there"))
         if made := await self.app.push_screen_wait(Form(self._backend, "Make a token", fields, "Make", make)):
             self._list()
             self.app.push_screen(_NewToken(*made))
