@@ -19,7 +19,7 @@ from cardwatch_tui.drawing.diff import snapshot_rows
 from cardwatch_tui.drawing.lines import BLANK, Line, facts, message, wrap
 from cardwatch_tui.live.backend import Backend, cause, flow, tell
 from cardwatch_tui.live.desktop import copy
-from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query, starting
+from cardwatch_tui.live.query import FieldTest, containing, starting
 from cardwatch_tui.reports import alert_markdown
 from cardwatch_tui.screens.accept import accept_revision
 from cardwatch_tui.screens.call import try_skill
@@ -67,6 +67,7 @@ class AlertsView(View[Alert]):
     TITLE = "Alerts"
     LIST_BESIDE = False
     FILTER_HINT = "words, or agent: level: rule: hits: state:   ! inverts"
+    FILTER_FIELDS = _FIELDS
     BINDINGS: ClassVar[Keys] = [
         key("a", "acknowledge", "ack", "Acknowledge: it stays listed, as seen", show=True),
         key("s", "snooze", "snooze", "Snooze for an hour", show=True),
@@ -121,9 +122,6 @@ class AlertsView(View[Alert]):
             self.table.go_to(first.id)
         elif name:
             tell(self, f"{name} has no alert of its own in this list; H adds snoozed and closed ones.")
-
-    def filtered(self) -> Sequence[Alert]:
-        return matching(self.everything, parse_query(self.filter.value, _FIELDS), _FIELDS)
 
     def describe(self, item: Alert | None) -> None:
         """The revision on screen never changes by itself, or a key meant for it could accept another."""

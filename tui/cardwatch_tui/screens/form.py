@@ -176,7 +176,7 @@ class Form(Dialog[Result]):
         self.focus_next()
 
     async def on_click(self, event: events.Click) -> None:
-        if event.screen_offset in self._rows.more.region:
+        if self._rows.more.region.contains_point(event.screen_offset):
             await self._unfold(len(self._folded))
 
     async def _go_to_cause(self, error: Exception) -> None:

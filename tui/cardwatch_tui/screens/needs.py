@@ -12,7 +12,7 @@ from cardwatch_tui.drawing.card import need_words
 from cardwatch_tui.drawing.lines import BLANK, Line, message
 from cardwatch_tui.drawing.needs import Link, callers_by_peer, link_lines, reached_through
 from cardwatch_tui.live.backend import Backend, flow, tell
-from cardwatch_tui.live.query import FieldTest, matching, parse_query
+from cardwatch_tui.live.query import FieldTest
 from cardwatch_tui.screens.dialog import confirm
 from cardwatch_tui.screens.need_form import declare_need, edit_need, move_needs, watch_endpoint
 from cardwatch_tui.screens.tokens import Tokens
@@ -33,6 +33,7 @@ def _skill(link: Link) -> Line:
 
 class NeedsView(View[Link]):
     TITLE = "Needs"
+    FILTER_FIELDS = _FIELDS
     BINDINGS: ClassVar[Keys] = [
         FILTER_KEY,
         key("a,n", "declare", "add", "Declare that an agent of ours needs a peer", show=True),
@@ -143,7 +144,7 @@ class NeedsView(View[Link]):
             self._reading = False
 
     def filtered(self) -> Sequence[Link]:
-        links = matching(self.everything, parse_query(self.filter.value, _FIELDS), _FIELDS)
+        links = super().filtered()
         self._first = {link.need.agent: link for link in reversed(links)}
         self._last = {link.need.agent: link for link in links}
         return links

@@ -12,7 +12,7 @@ from cardwatch_tui.drawing.badges import badge, short_clock
 from cardwatch_tui.drawing.lines import Line
 from cardwatch_tui.drawing.owned import degrade_words, enforcement_badge
 from cardwatch_tui.live.backend import Backend, flow, tell
-from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query
+from cardwatch_tui.live.query import FieldTest, containing
 from cardwatch_tui.live.tabs import DRAFT, OWNED_TABS
 from cardwatch_tui.screens.agents import AGENT_KEYS, SKILL_KEYS, AgentsView, alert_mark
 from cardwatch_tui.screens.dialog import confirm
@@ -31,6 +31,7 @@ class OwnedView(AgentsView):
     TITLE = "Owned"
     TABS = OWNED_TABS
     LIST_BESIDE = False
+    FILTER_FIELDS = _FIELDS
     BINDINGS: ClassVar[Keys] = [
         key("d", "degrade", "degrade", "Degrade: republish with less, after a preview", show=True),
         key("r", "restore", "restore", "Restore a degraded card", show=True),
@@ -115,9 +116,6 @@ class OwnedView(AgentsView):
         self._wanted = id_
         self.clear_filter()
         self.reload()
-
-    def filtered(self) -> Sequence[Agent]:
-        return matching(self.everything, parse_query(self.filter.value, _FIELDS), _FIELDS)
 
     async def _report(self, done: str, names: Sequence[str]) -> None:
         """Whatever publishes ends by reading its targets back."""

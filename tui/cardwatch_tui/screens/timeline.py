@@ -12,7 +12,7 @@ from cardwatch.model import Event
 from cardwatch_tui.drawing.badges import badge, clock, look, zone
 from cardwatch_tui.drawing.lines import BLANK, Layout, Line, facts, message, wrap
 from cardwatch_tui.live.backend import Backend, flow, tell
-from cardwatch_tui.live.query import FieldTest, containing, matching, parse_query, starting
+from cardwatch_tui.live.query import FieldTest, containing, starting
 from cardwatch_tui.live.tabs import comparison_page
 from cardwatch_tui.screens.view import FILTER_KEY, GoTo, View, hints
 from cardwatch_tui.widgets.detail import SETTLE_SECONDS, read_page
@@ -90,6 +90,7 @@ class TimelineView(View[Event]):
     TITLE = "Timeline"
     LIST_BESIDE = False
     FILTER_HINT = "words, or agent: event: actor: level:   ! inverts"
+    FILTER_FIELDS = _FIELDS
     BINDINGS: ClassVar[Keys] = [
         key("d", "diff", "diff", "Give the screen to this event's diff", show=True),
         key("a", "narrow", "one/all", "List only this agent's events, or those of all again", show=True),
@@ -132,9 +133,6 @@ class TimelineView(View[Event]):
         self._only, self._most = name, _FIRST_READ
         self.clear_filter()
         self.reload()
-
-    def filtered(self) -> Sequence[Event]:
-        return matching(self.everything, parse_query(self.filter.value, _FIELDS), _FIELDS)
 
     def describe(self, item: Event | None) -> None:
         if item != self._described:

@@ -1,7 +1,7 @@
 """What the views have in common: a list that can be filtered and marked, and a pane about its current row."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Container
@@ -13,6 +13,7 @@ from textual.widgets import Input
 
 from cardwatch_tui.drawing.lines import Line
 from cardwatch_tui.live.backend import Backend
+from cardwatch_tui.live.query import FieldTest, matching, parse_query
 from cardwatch_tui.widgets.keys import Keys, key
 from cardwatch_tui.widgets.lines import Lines, Page
 from cardwatch_tui.widgets.pane import Backdrop, Pane
@@ -43,6 +44,7 @@ class _Filter(Input):
 class View(Backdrop, Container, Generic[Item]):
     TITLE: ClassVar[str]
     FILTER_HINT: ClassVar[str] = "words"
+    FILTER_FIELDS: ClassVar[dict[str, FieldTest[Any]]]
     LIST_BESIDE: ClassVar[bool] = True  # where there is room; otherwise it is above the detail
     BINDINGS: ClassVar[Keys] = [
         key("enter", "open", "open", "Move into the detail"),
@@ -84,7 +86,7 @@ class View(Backdrop, Container, Generic[Item]):
         raise NotImplementedError
 
     def filtered(self) -> Sequence[Item]:
-        raise NotImplementedError
+        return matching(self.everything, parse_query(self.filter.value, self.FILTER_FIELDS), self.FILTER_FIELDS)
 
     def describe(self, item: Item | None) -> None:
         """Bring the detail in line with the row under the cursor. Often called with the same row."""
