@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 from cardwatch.engine.route_table import RouteTable
 from cardwatch.engine.usage_report import read_report
 from cardwatch.errors import CardwatchError, StoreError
-from cardwatch.publish.endpoint import Receive, Scope, Send
+from cardwatch.publish.endpoint import Receive, Scope, Send, until_hang_up
 from cardwatch.store import Store
 from cardwatch.store.tokens import Token, token_hash
 from cardwatch.system.open_files import files_for_a_port
@@ -55,11 +55,6 @@ class _Allowance:
     polls: _Rate = field(default_factory=lambda: _Rate(100, 1000))
     reports: _Rate = field(default_factory=lambda: _Rate(40, 200))
     held: int = 0
-
-
-async def _hang_up(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
 
 
 async def _read_body(receive: Receive) -> bytes:
@@ -123,7 +118,7 @@ class Api:
 
     async def _hold(self, scope: Scope, receive: Receive, version: str, seconds: int) -> None:
         """Until the routes change, the time is up or the guard has gone. A revoked token ends it with a refusal."""
-        gone, deadline = asyncio.create_task(_hang_up(receive)), time.monotonic() + seconds
+        gone, deadline = asyncio.create_task(until_hang_up(receive)), time.monotonic() + seconds
         try:
             while not (self.routes.news_for(version) or gone.done() or self._closing or time.monotonic() >= deadline):
                 woken = asyncio.get_running_loop().create_future()

@@ -20,6 +20,7 @@ from cardwatch.publish.site import Site
 from cardwatch.registry import Registry
 from cardwatch.settings.config import Config, load_config, split_host_port
 from cardwatch.store.engine_status import HEARTBEAT, EngineStatus, announce
+from cardwatch.store.secret_files import follow_home
 from cardwatch.system.log import emit
 from cardwatch.times import HOUR
 from cardwatch.watch.committer import TICK, Committer
@@ -142,6 +143,7 @@ class Engine:
         jobs.start("config", 1, self._follow_config)
         jobs.start("pacing", 10, scheduler.review_pace)
         jobs.start("clock", 0.5, partial(self._follow_clock, scheduler))
+        jobs.start_blocking("secret files", HOUR, partial(follow_home, store, registry.home.keys))
         jobs.start("polling", TICK, scheduler.dispatch)
         jobs.start("recording", TICK, committer.flush)
         jobs.start("spoiled polls", 1, scheduler.raise_fault)

@@ -106,6 +106,11 @@ async def respond(scope: Scope, receive: Receive, send: Send, find: Callable[[Sc
     await send({"type": "http.response.body", "body": body})
 
 
+async def until_hang_up(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+
+
 async def _decline(scope: Scope, receive: Receive, send: Send) -> None:
     if scope["type"] == "websocket":
         await send({"type": "websocket.close"})

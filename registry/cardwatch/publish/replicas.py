@@ -16,7 +16,7 @@ from cardwatch.cards.document import JsonObject, write_json
 from cardwatch.cards.model import Card
 from cardwatch.cards.urls import as_ip
 from cardwatch.errors import StoreError
-from cardwatch.publish.endpoint import Receive, Scope, Send
+from cardwatch.publish.endpoint import Receive, Scope, Send, until_hang_up
 from cardwatch.publish.enforcement import Tally, load_tallies, save_tallies, stamp_of
 from cardwatch.publish.layout import places_of, shares_an_origin
 from cardwatch.publish.phases import Phases
@@ -139,11 +139,6 @@ def _told_of(state: OwnedState) -> object:
     return stamp_of(state), state.contracts, state.old_majors, state.app_path, state.source_sha256, state.publishing
 
 
-async def _hung_up(receive: Receive) -> None:
-    while (await receive())["type"] != "http.disconnect":
-        pass
-
-
 class Replicas:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -226,7 +221,7 @@ class Replicas:
 
     async def _hold(self, name: str, version: str, seconds: int, receive: Receive) -> None:
         changed: asyncio.Future[None] = asyncio.get_running_loop().create_future()
-        self._held[changed], hung_up = (name, version), asyncio.ensure_future(_hung_up(receive))
+        self._held[changed], hung_up = (name, version), asyncio.ensure_future(until_hang_up(receive))
         try:
             await asyncio.wait([changed, hung_up], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
         finally:
