@@ -36,6 +36,7 @@ from tests.benchmarks import (
 
 PARTS = {
     "origins": origins.run,
+    "default-interval": origins.default_interval,
     "names": names.run,
     "scale": origins.scale,
     "polling": polling.run,

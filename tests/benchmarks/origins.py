@@ -206,6 +206,11 @@ def run(folder):
     compare(hosts, rows, setting("INTERVAL", 6.0), setting("ROUNDS", 2))
 
 
+def default_interval(folder):
+    """At a tenth of the pace, what a process spends on merely being awake counts for much more."""
+    compare(Hosts(folder, setting("PEERS", 2000)), ["plain"], setting("INTERVAL", 60.0), setting("ROUNDS", 1))
+
+
 def scale(folder):
     hosts, home, interval = Hosts(folder, setting("PEERS", 60_000)), folder / "home", setting("INTERVAL", 60.0)
     label = f"{hosts.count:,} hosts every {interval:g} s"

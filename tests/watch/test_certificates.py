@@ -123,7 +123,7 @@ def test_the_certificate_of_a_probed_endpoint_counts_too(peer, make_site):
     url = endpoint.put({"jsonrpc": "2.0", "id": "cardwatch", "error": {"code": -32001}}, "/rpc")
     interface = {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
     assert peer.start(card_v1(supportedInterfaces=[interface]), probe=True).poll() == WARNED
-    assert peer.alerts[0].change.summary.startswith("the endpoint's TLS certificate expires")
+    assert peer.alerts[0].change.summary.startswith("endpoint's certificate expires")
     endpoint.tls = living(-85 * DAY, -MINUTE)
     assert peer.poll(3) == [*WARNED, "endpoint-down"]
     endpoint.tls = living(0, 90 * DAY)

@@ -254,3 +254,20 @@ def test_paused_peers_do_not_make_one_failure_an_incident(registry, site, fleet)
     after_polls(registry, 1)
     registry.peers.pause(["p1", "p2", "p3", "p4"])
     assert after_polls(registry, 2) == [("p0", "peer-down")]
+
+
+def test_only_a_healthy_peer_is_polled_early_and_only_by_a_fiftieth_of_its_interval(registry):
+    now, polls = registry.now(), registry.store.polls
+    peers = {
+        "due": (60, 0, 0),
+        "nearly": (60, 0.9, 0),
+        "failing": (60, 0.9, 1),
+        "quick": (10, 0.9, 0),
+        "far": (900, 2, 0),
+    }
+    for name, (interval, left, failures) in peers.items():
+        registry.peers.enrol(parse_address(f"https://{name}.test"), name, Settings(interval=interval), due=now + left)
+        polls.update(registry.agents.get(name).id, failures=failures)
+    taken = [id_ for id_, _ in polls.due(now, 10, ahead=1)]
+    assert [each.name for each in polls.targets(taken)] == ["due", "nearly"]
+    assert polls.due_targets([each.id for each in registry.agents.all()], now) == polls.targets(taken)

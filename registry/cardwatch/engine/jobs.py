@@ -10,6 +10,13 @@ from cardwatch.system.log import LOG, emit
 SelfPaced = Callable[[], Awaitable[Awaitable[None]]]
 _RETRY_AFTER_A_FAULT = 1.0  # whatever the period: an hourly job must not report a fault for an hour
 _REST_FOR_WORK = 10
+_BEAT = 0.05
+_EARLY = 0.005  # the loop's timers may fire a little before their time
+
+
+def _rest(seconds: float) -> Awaitable[None]:
+    """Until a common beat, since waking up is most of what an idle job costs."""
+    return asyncio.sleep(seconds + _EARLY - (time.monotonic() + _EARLY) % _BEAT)
 
 
 class Jobs:
@@ -20,7 +27,7 @@ class Jobs:
     def start(self, name: str, period: float, step: Callable[[], Awaitable[object]]) -> None:
         async def paced() -> Awaitable[None]:
             await step()
-            return asyncio.sleep(period)
+            return _rest(period)
 
         self.start_self_paced(name, paced)
 
@@ -37,7 +44,7 @@ class Jobs:
             return time.thread_time() - began
 
         async def paced() -> Awaitable[None]:
-            return asyncio.sleep(max(period, _REST_FOR_WORK * await asyncio.to_thread(timed)))
+            return _rest(max(period, _REST_FOR_WORK * await asyncio.to_thread(timed)))
 
         self.start_self_paced(name, paced)
 

@@ -63,6 +63,8 @@ _TARGETS = """SELECT id, name, address, settings, revision, interval, generation
     approved, copy_age, certificate, certificate_overdue
     FROM polls JOIN agents ON id = agent_id"""
 _WITHIN_AN_INTERVAL = "?1 + interval * abs(random() % 1000) / 1000.0"
+# Polls that go together cost far less, so a healthy peer may be taken a little early.
+_NEARLY_DUE = "due <= ?1 + iif(failures, 0, min(interval / 50, 1))"
 _IDS = "(SELECT value FROM json_each(?))"
 
 
@@ -71,14 +73,16 @@ class Polls(Table):
         return list(map(Target._make, self._db.rows(f"{_TARGETS} WHERE agent_id IN {_IDS}", json.dumps(ids))))
 
     def due_targets(self, ids: Sequence[int], now: float) -> list[Target]:
-        rows = self._db.rows(f"{_TARGETS} WHERE agent_id IN {_IDS} AND +due <= ?", json.dumps(ids), now)
+        rows = self._db.rows(f"{_TARGETS} WHERE +{_NEARLY_DUE} AND agent_id IN {_IDS}", now, json.dumps(ids))
         return list(map(Target._make, rows))
 
     def unpaused_targets(self) -> list[Target]:
         return list(map(Target._make, self._db.rows(f"{_TARGETS} WHERE +due IS NOT NULL")))
 
-    def due(self, now: float, most: int) -> list[tuple[int, float]]:
-        return self._db.rows("SELECT agent_id, due FROM polls WHERE due <= ? ORDER BY due LIMIT ?", now, most)
+    def due(self, now: float, most: int, ahead: float = 0) -> list[tuple[int, float]]:
+        """With those that nearly are, up to so many seconds `ahead`."""
+        sql = f"SELECT agent_id, due FROM polls WHERE due <= ?1 + ?3 AND +{_NEARLY_DUE} ORDER BY due LIMIT ?2"
+        return self._db.rows(sql, now, most, ahead)
 
     def overdue_ids(self, now: float, grace: float, among: Sequence[int] | None = None) -> set[int]:
         """Peers whose poll is late by a whole interval, and by `grace` at least."""

@@ -46,7 +46,7 @@ def _shared_cause(incident: Alert) -> str:
 
 def _warning(certificate: Certificate, overdue: Overdue) -> Change:
     end, whose = iso(certificate.expires), "endpoint's " if overdue == Overdue.ENDPOINT else ""
-    summary = f"the {whose}TLS certificate expires at {end}, and has not been renewed"
+    summary = f"{whose}certificate expires {end}, and has not been renewed"
     return replace(change(CERTIFICATE_EXPIRING, "", summary), after=end)
 
 

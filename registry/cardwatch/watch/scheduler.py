@@ -28,6 +28,7 @@ class Scheduler:
         self._taken: set[int] = set()  # until committed, or the peer would be due again
         self._tasks: set[asyncio.Task[None]] = set()
         self._per_second = float(_LEAST_PER_SECOND)
+        self._ahead = 0.0  # the time in which enough peers fall due to be started together
         self._read_at = time.monotonic()
         self._fault, self._fault_ends = "", 0.0
         self.polls = self.failures = 0
@@ -38,6 +39,7 @@ class Scheduler:
         await asyncio.to_thread(self._store.polls.undo_clock_jump, self._store.now())
         steady = await asyncio.to_thread(self._store.polls.polls_per_second)
         self._per_second = max(_LEAST_PER_SECOND, steady * _CATCH_UP)
+        self._ahead = min(STARTED_TOGETHER / max(steady, 1), 1)
         self._poller.sources.resources.forget_unused()
 
     async def dispatch(self) -> None:
@@ -57,10 +59,11 @@ class Scheduler:
             return
         self._read_at, now = time.monotonic(), self._store.now()
         room = int(self._per_second * min(elapsed, 1)) + 1
-        due = self._store.polls.due(now, len(self._taken) + room)
-        self.lateness = next((now - at for id_, at in due if id_ not in self._admission.running), 0.0)
-        if fresh := [id_ for id_, _ in due if id_ not in self._taken][:room]:
-            for target in self._store.polls.targets(fresh):
+        due = self._store.polls.due(now, len(self._taken) + room, self._ahead)
+        self.lateness = next((max(now - at, 0) for id_, at in due if id_ not in self._admission.running), 0.0)
+        fresh = [(id_, at) for id_, at in due if id_ not in self._taken][:room]
+        if ripe := sum(at <= now for _, at in fresh):
+            for target in self._store.polls.targets([id_ for id_, _ in fresh[: max(ripe, STARTED_TOGETHER)]]):
                 self._taken.add(target.id)
                 self._admission.add(target)
 
